@@ -1,0 +1,69 @@
+// Package wait says how long a retried call pauses between attempts.
+//
+// A [Strategy] is a retry.Option. With several in one list of options, the
+// longest wait wins. With none, there is no wait.
+//
+// In the formulas, n is the number of the attempt that has just failed,
+// counted from 1, and r is one draw from [attempt.Info.Random]. For every n,
+// a wait lies in [0, [NoLimit]] and takes constant time to compute.
+//
+// A constructor given a bad argument does not panic. It returns a strategy
+// that makes the policy invalid, with a message that says what to change.
+package wait
+
+import (
+	"math"
+	"time"
+
+	"github.com/retrying/retrying/attempt"
+	"github.com/retrying/retrying/internal/spec"
+)
+
+// NoLimit is the longest duration, about 292 years. Pass it as the limit of a
+// wait that may grow without bound.
+const NoLimit time.Duration = math.MaxInt64
+
+// A Strategy computes the wait after an attempt. It is immutable and safe for
+// concurrent use. The zero value is invalid.
+type Strategy struct{ rule *spec.Wait }
+
+var unset = &spec.Wait{Part: spec.Unset("wait.Strategy", "wait.Fixed")}
+
+func newStrategy(part spec.Part, delay func(attempt.Info) time.Duration) Strategy {
+	part.RequireDurations()
+	return Strategy{&spec.Wait{Part: part, Delay: delay}}
+}
+
+func (s Strategy) get() *spec.Wait {
+	if s.rule == nil {
+		return unset
+	}
+	return s.rule
+}
+
+// Delay returns the wait after the attempt that info describes. A Number below
+// 1 counts as 1. An invalid strategy returns 0.
+func (s Strategy) Delay(info attempt.Info) time.Duration {
+	if rule := s.get(); rule.Valid() {
+		return rule.Delay(info)
+	}
+	return 0
+}
+
+// String returns the call that made the strategy, such as "wait.Fixed(2s)".
+func (s Strategy) String() string { return s.get().String() }
+
+// Apply makes a Strategy a retry.Option. Only package retry calls it.
+func (s Strategy) Apply(to *spec.Spec) {
+	if rule := s.get(); to.Accept(&rule.Part) {
+		to.Waits = append(to.Waits, rule)
+	}
+}
+
+// Func waits for what delay returns; a negative result counts as 0. Calls that
+// share the strategy may run delay concurrently.
+func Func(delay func(attempt.Info) time.Duration) Strategy {
+	part := spec.FuncCall("wait.Func", delay == nil)
+	part.Timed = true
+	return newStrategy(part, func(info attempt.Info) time.Duration { return max(delay(info), 0) })
+}
