@@ -1,0 +1,182 @@
+package retrying_test
+
+import (
+	"context"
+	"errors"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/retrying/retrying/attempt"
+	"github.com/retrying/retrying/clock"
+	"github.com/retrying/retrying/internal/testkit"
+	"github.com/retrying/retrying/predicate"
+	"github.com/retrying/retrying/retry"
+	"github.com/retrying/retrying/stop"
+	"github.com/retrying/retrying/wait"
+)
+
+var errCause = errors.New("shutting down")
+
+func TestCancelledDuringTheWait(t *testing.T) {
+	r := newRig()
+	ctx, cancel := context.WithCancelCause(t.Context())
+	r.clock.AfterFunc(90*second, func() { cancel(errCause) })
+	value, err := r.run(ctx, []error{errBoom}, wait.Fixed(time.Minute), retry.BareErrors)
+	testkit.Is(t, err, errBoom, errCause, context.Canceled)
+	testkit.Equal(t, "message", err.Error(), "gave up after 2 attempts (context canceled: shutting down): boom")
+	testkit.Equal(t, "value", value, 2)
+	testkit.Equal(t, "completed waits", testkit.As[*retry.Error](t, err).Waited, time.Minute)
+}
+
+func TestCancelledBeforehand(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	var events []string
+	r := newRig()
+	_, err := r.run(ctx, []error{nil}, tracing("", &events))
+	e := testkit.As[*retry.Error](t, err)
+	testkit.Same(t, e.Reason, context.Canceled)
+	testkit.Same(t, e.Last, nil)
+	testkit.Equal(t, "message", err.Error(), "gave up before the first attempt: context canceled")
+	testkit.Equal(t, "events", events, []string{"done0"})
+}
+
+func TestCancelledInsideAnAttempt(t *testing.T) {
+	always := predicate.Error(func(error) bool { return true })
+	noRetry := retry.Hooks{OnRetry: func(context.Context, attempt.Info) { t.Error("OnRetry ran") }}
+	for _, tt := range []struct {
+		policy         *retry.Policy
+		returns, wants error
+	}{
+		{retry.MustNew(), errBoom, context.Canceled},
+		{retry.MustNew(always, noRetry), errBoom, context.Canceled},
+		{retry.MustNew(stop.After(1)), errBoom, context.Canceled},
+		{retry.MustNew(predicate.Not(always)), errBoom, errBoom},
+		{retry.MustNew(), nil, nil},
+	} {
+		for range 10_000 {
+			ctx, cancel := context.WithCancel(context.Background())
+			calls := 0
+			err := retry.Do(ctx, func(context.Context) error { calls++; cancel(); return tt.returns }, tt.policy)
+			if calls != 1 || !errors.Is(err, tt.wants) {
+				t.Fatalf("%v: %d calls, error %v", tt.policy, calls, err)
+			}
+		}
+	}
+}
+
+func TestWaitThatWouldPassTheDeadlineIsNotStarted(t *testing.T) {
+	for pause, want := range map[time.Duration]time.Duration{30 * second: 0, 2 * second: 0, 2*second - 1: 2*second - 1} {
+		synctest.Test(t, func(t *testing.T) {
+			ctx, cancel := context.WithTimeout(t.Context(), 2*second)
+			defer cancel()
+			start := time.Now()
+			err := retry.Do(ctx, func(context.Context) error { return errBoom }, wait.Fixed(pause))
+			testkit.Is(t, err, errBoom, context.DeadlineExceeded)
+			testkit.Mentions(t, err, "would pass the context deadline")
+			testkit.Equal(t, "time taken", time.Since(start), want)
+		})
+	}
+}
+
+func TestDeadlineDoesNotLimitFakeWaits(t *testing.T) {
+	ctx, cancel := context.WithTimeout(t.Context(), time.Hour)
+	defer cancel()
+	_, err := newRig().run(ctx, []error{errBoom, nil}, wait.Fixed(24*time.Hour))
+	testkit.Is(t, err, nil)
+}
+
+// onBothClocks runs test on the real clock, in a bubble, and on a fake.
+func onBothClocks(t *testing.T, test func(*testing.T, clock.Clock)) {
+	t.Run("real", func(t *testing.T) { synctest.Test(t, func(t *testing.T) { test(t, clock.Real()) }) })
+	t.Run("fake", func(t *testing.T) { test(t, clock.NewFake()) })
+}
+
+func TestAttemptTimeoutIsAnOrdinaryError(t *testing.T) {
+	type key struct{}
+	onBothClocks(t, func(t *testing.T, c clock.Clock) {
+		start := c.Now()
+		err := retry.Do(t.Context(), func(ctx context.Context) error {
+			_, hasDeadline := ctx.Deadline()
+			testkit.Equal(t, "has a deadline", hasDeadline, c == clock.Real())
+			derived, cancel := context.WithCancel(context.WithValue(ctx, key{}, 1))
+			defer cancel()
+			err := c.Sleep(derived, time.Hour)
+			testkit.Same(t, context.Cause(derived), context.DeadlineExceeded)
+			return err
+		}, retry.AttemptTimeout(second), stop.After(3), retry.WithClock(c))
+		testkit.Is(t, err, retry.ErrExhausted, context.DeadlineExceeded)
+		testkit.Equal(t, "time taken", c.Now().Sub(start), 3*second)
+	})
+}
+
+func TestParentEndsDuringATimedAttempt(t *testing.T) {
+	onBothClocks(t, func(t *testing.T, c clock.Clock) {
+		ctx, cancel := context.WithCancelCause(t.Context())
+		c.AfterFunc(second/2, func() { cancel(errCause) })
+		start := c.Now()
+		err := retry.Do(ctx, func(ctx context.Context) error {
+			err := c.Sleep(ctx, time.Hour)
+			testkit.Same(t, context.Cause(ctx), errCause)
+			return err
+		}, retry.AttemptTimeout(second), stop.After(3), retry.WithClock(c))
+		testkit.Is(t, err, errCause)
+		testkit.Equal(t, "attempts", testkit.As[*retry.Error](t, err).Attempts, 1)
+		testkit.Equal(t, "time taken", c.Now().Sub(start), second/2)
+	})
+}
+
+func TestParentExpiresDuringATimedAttempt(t *testing.T) {
+	onBothClocks(t, func(t *testing.T, c clock.Clock) {
+		calls := 0
+		inner := retry.WrapAction(func(ctx context.Context, d time.Duration) error { calls++; return c.Sleep(ctx, d) },
+			retry.AttemptTimeout(second), stop.After(3), retry.WithClock(c))
+		err := retry.Do(t.Context(), func(ctx context.Context) error { return inner(ctx, time.Hour) },
+			retry.AttemptTimeout(second/2), stop.After(1), retry.WithClock(c))
+		testkit.Is(t, err, context.DeadlineExceeded)
+		testkit.Equal(t, "calls", calls, 1)
+	})
+}
+
+func TestAttemptContextEndsWithTheAttemptAndHooksGetTheCallers(t *testing.T) {
+	onBothClocks(t, func(t *testing.T, c clock.Clock) {
+		ctx, err := retry.Get(t.Context(), func(ctx context.Context) (context.Context, error) { return ctx, ctx.Err() },
+			retry.AttemptTimeout(second), stop.After(1), retry.WithClock(c),
+			retry.Hooks{AfterAttempt: func(ctx context.Context, _ attempt.Info) { testkit.Equal(t, "caller's", ctx == t.Context(), true) }})
+		testkit.Is(t, err, nil)
+		testkit.Is(t, ctx.Err(), context.Canceled)
+	})
+}
+
+func TestManualClockFiresTheAttemptTimeout(t *testing.T) {
+	c := clock.NewManual()
+	go func() {
+		if c.BlockUntilTimers(t.Context(), 1) == nil {
+			c.Advance(second)
+		}
+	}()
+	err := retry.Do(t.Context(), func(ctx context.Context) error { <-ctx.Done(); return ctx.Err() },
+		retry.AttemptTimeout(second), stop.After(1), retry.WithClock(c))
+	testkit.Is(t, err, retry.ErrExhausted, context.DeadlineExceeded)
+}
+
+func TestInheritedTimeoutCanBeRemovedAndWrapIgnoresIt(t *testing.T) {
+	c := clock.NewFake()
+	base := retry.MustNew(retry.AttemptTimeout(second), stop.After(1), retry.WithClock(c))
+	testkit.Is(t, retry.Do(t.Context(), func(ctx context.Context) error { return c.Sleep(ctx, time.Hour) }, base, retry.AttemptTimeout(0)), nil)
+
+	ended, cancel := context.WithCancel(t.Context())
+	cancel()
+	_, err := retry.Wrap(func() (int, error) { return 0, c.BlockUntilTimers(ended, 1) }, base)()
+	testkit.Is(t, err, context.Canceled) // no timer was pending
+}
+
+type brokenClock struct{ clock.Clock }
+
+func (brokenClock) Sleep(context.Context, time.Duration) error { return errOther }
+
+func TestClockThatFailsEndsTheCall(t *testing.T) {
+	err := retry.Do(t.Context(), func(context.Context) error { return errBoom }, retry.WithClock(brokenClock{}))
+	testkit.Is(t, err, errBoom, errOther)
+}

@@ -1,0 +1,28 @@
+// Package retrying is the map of a retry toolkit. It has no API of its own.
+//
+// Start with package retry, which decorates a function with a policy:
+//
+//	findUser := retry.Wrap(lookup, // func() (*User, error) in, the same type out
+//		stop.After(5),
+//		wait.FullJitter(wait.Exponential(100*time.Millisecond, 5*time.Second)),
+//		predicate.Nil(), // retry while the result is nil, too
+//	)
+//
+// The core:
+//
+//   - [github.com/retrying/retrying/retry]: decorators, policies, hooks and errors
+//   - [github.com/retrying/retrying/stop]: when to give up
+//   - [github.com/retrying/retrying/wait]: how long to pause
+//   - [github.com/retrying/retrying/predicate]: which errors and results to retry
+//   - [github.com/retrying/retrying/attempt]: what those three, and hooks, are told
+//   - [github.com/retrying/retrying/clock]: real time, and fake time for tests
+//
+// For production:
+//
+//   - [github.com/retrying/retrying/retryhttp]: an HTTP client that is safe to retry
+//   - [github.com/retrying/retrying/observe]: logs and statistics
+//   - [github.com/retrying/retrying/budget]: a cap on retries as a share of calls
+//   - [github.com/retrying/retrying/breaker]: a circuit breaker
+//   - [github.com/retrying/retrying/config]: a policy from a flag, a variable or a file
+//   - [github.com/retrying/retrying/cmd/retrysim]: what a policy will do, before it ships
+package retrying

@@ -1,0 +1,142 @@
+package retrying_test
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp/cmpopts"
+
+	"github.com/retrying/retrying/attempt"
+	"github.com/retrying/retrying/clock"
+	"github.com/retrying/retrying/internal/testkit"
+	"github.com/retrying/retrying/predicate"
+	"github.com/retrying/retrying/retry"
+	"github.com/retrying/retrying/stop"
+	"github.com/retrying/retrying/wait"
+)
+
+// A trace is one run of Python's retrying; testdata/README.md has the format.
+type trace struct {
+	Options pythonOptions
+	Draw    float64
+	Takes   float64
+	Script  []string
+	Want    ending
+}
+
+type ending struct {
+	Calls, Rejected int
+	Waits           []float64
+	End             string
+}
+
+// pythonOptions are the keyword arguments of @retry; nil stands for one not given.
+type pythonOptions struct {
+	MaxAttempts    *int     `json:"stop_max_attempt_number"`
+	MaxDelay       *float64 `json:"stop_max_delay"`
+	Fixed          *float64 `json:"wait_fixed"`
+	RandomMin      *float64 `json:"wait_random_min"`
+	RandomMax      *float64 `json:"wait_random_max"`
+	Start          *float64 `json:"wait_incrementing_start"`
+	Increment      *float64 `json:"wait_incrementing_increment"`
+	IncrementMax   *float64 `json:"wait_incrementing_max"`
+	Multiplier     *float64 `json:"wait_exponential_multiplier"`
+	ExponentialMax *float64 `json:"wait_exponential_max"`
+	JitterMax      *float64 `json:"wait_jitter_max"`
+	OnException    string   `json:"retry_on_exception"`
+	OnResult       string   `json:"retry_on_result"`
+	WrapException  bool     `json:"wrap_exception"`
+}
+
+// ms converts milliseconds, or Python's default if they were not given.
+func ms(given *float64, fallback float64) time.Duration {
+	return time.Duration(*cmp.Or(given, &fallback) * float64(time.Millisecond))
+}
+
+func (o *pythonOptions) strategy() wait.Strategy {
+	const maxWait = 1073741823
+	waits := []wait.Strategy{wait.Fixed(ms(o.Fixed, 0))}
+	if o.RandomMin != nil || o.RandomMax != nil {
+		waits = append(waits, wait.Random(ms(o.RandomMin, 0), ms(o.RandomMax, 1000)))
+	}
+	// Python accepts a first wait above the limit, which is invalid here.
+	if o.Start != nil || o.Increment != nil {
+		limit := ms(o.IncrementMax, maxWait)
+		waits = append(waits, wait.Linear(min(ms(o.Start, 0), limit), ms(o.Increment, 100), limit))
+	}
+	if o.Multiplier != nil || o.ExponentialMax != nil {
+		limit := ms(o.ExponentialMax, maxWait)
+		waits = append(waits, wait.Exponential(min(2*ms(o.Multiplier, 1), limit), limit))
+	}
+	return wait.Jitter(wait.Max(waits...), ms(o.JitterMax, 0))
+}
+
+func (o *pythonOptions) translate() []retry.Option {
+	opts := []retry.Option{o.strategy(), retry.BareErrors}
+	if o.MaxAttempts != nil {
+		opts = append(opts, stop.After(*o.MaxAttempts))
+	}
+	if o.MaxDelay != nil {
+		opts = append(opts, stop.Elapsed(ms(o.MaxDelay, 0)))
+	}
+	if o.OnException != "" {
+		opts = append(opts, predicate.ErrorIs(errBoom))
+	}
+	if o.OnResult != "" {
+		opts = append(opts, predicate.Nil())
+	}
+	if o.WrapException {
+		opts = append(opts, retry.DetailedErrors)
+	}
+	return opts
+}
+
+func (tr *trace) replay() ending {
+	var got ending
+	var last error
+	c := clock.NewFake()
+	_, err := retry.Wrap(func() (*string, error) {
+		outcome := tr.Script[got.Calls]
+		got.Calls++
+		c.Advance(ms(&tr.Takes, 0))
+		last = map[string]error{"transient": errBoom, "fatal": errOther}[outcome]
+		return map[string]*string{"ok": &outcome}[outcome], last
+	}, append(tr.Options.translate(), retry.WithClock(c), retry.WithRand(func() float64 { return tr.Draw }),
+		retry.Hooks{AfterAttempt: func(_ context.Context, i attempt.Info) {
+			if i.Retryable {
+				got.Rejected++
+			}
+		}})...)()
+
+	for _, d := range c.Sleeps() {
+		got.Waits = append(got.Waits, float64(d)/float64(time.Millisecond))
+	}
+	switch {
+	case err == nil:
+		got.End = "returned"
+	case errors.As(err, new(*retry.Error)):
+		got.End = "retry_error"
+	case errors.Is(err, last):
+		got.End = "raised"
+	}
+	return got
+}
+
+func TestParityWithPythonRetrying(t *testing.T) {
+	recordings := bytes.Split(bytes.TrimSpace(testkit.Must(os.ReadFile("testdata/retrying-traces.jsonl"))), []byte("\n"))
+	for i, line := range recordings {
+		var tr trace
+		decoder := json.NewDecoder(bytes.NewReader(line))
+		decoder.DisallowUnknownFields()
+		testkit.Is(t, decoder.Decode(&tr), nil)
+		testkit.Equal(t, fmt.Sprintf("line %d: %s", i+1, line), tr.replay(), tr.Want, cmpopts.EquateEmpty())
+	}
+	t.Logf("replayed %d recordings", len(recordings))
+}

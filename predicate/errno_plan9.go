@@ -1,0 +1,4 @@
+package predicate
+
+// Plan 9 has no error numbers.
+var connectionErrors []error

@@ -1,0 +1,130 @@
+package retry
+
+import (
+	"errors"
+	"time"
+
+	"github.com/retrying/retrying/internal/errtree"
+)
+
+// Permanent marks err as not to be retried, whatever [Later] or a predicate
+// says. Permanent(nil) is nil.
+//
+// The mark is found through %w and errors.Join, and adds nothing to the
+// message. It belongs to the nearest call, which takes it off: a function that
+// returns Permanent(err) makes its call return err itself, and an enclosing
+// call judges that afresh.
+func Permanent(err error) error {
+	if err == nil {
+		return nil
+	}
+	return &permanentError{mark{err}}
+}
+
+// Later marks err as to be retried, whatever the error predicates say, after a
+// wait of at least d. It never shortens the policy's wait, and stops, [MaxHint],
+// [Unless] and [Permanent] still hold. Later(nil, d) is nil.
+//
+// The mark adds nothing to the message. It stays on the error, so an enclosing
+// call honours it too.
+func Later(err error, d time.Duration) error {
+	if err == nil {
+		return nil
+	}
+	return &laterError{mark{err}, max(d, 0)}
+}
+
+// A mark wraps an error and changes nothing about it.
+type mark struct{ err error }
+
+func (m *mark) Error() string { return m.err.Error() }
+func (m *mark) Unwrap() error { return m.err }
+func (m *mark) Timeout() bool { return errtree.Any(m.err, isTimeout) }
+func (*mark) marked()         {}
+
+type (
+	permanentError struct{ mark }
+
+	// A settledError hides the Permanent marks inside it from enclosing calls.
+	settledError struct{ mark }
+
+	laterError struct {
+		mark
+		after time.Duration
+	}
+)
+
+func (e *laterError) RetryAfter() time.Duration { return e.after }
+
+func (*Error) marked() {}
+
+type (
+	// marked is any error of this package that bears on a verdict.
+	marked interface {
+		error
+		marked()
+	}
+
+	hinter interface{ RetryAfter() time.Duration }
+)
+
+// marks is what the tree of an error says about retrying it.
+type marks struct {
+	permanent, later bool
+	invalid          bool          // it matches ErrInvalidPolicy
+	hint             time.Duration // the longest wait asked for
+}
+
+func marksOf(err error) marks {
+	m := marks{invalid: errors.Is(err, ErrInvalidPolicy)}
+	m.read(err, false)
+	return m
+}
+
+// read adds the marks of err. Settled is true inside the error of another call.
+// One walk does the work of three errors.As, and does not allocate.
+func (m *marks) read(err error, settled bool) {
+	switch err.(type) { //nolint:errorlint // this is the walk
+	case *permanentError:
+		m.permanent = m.permanent || !settled
+	case *laterError:
+		m.later = true
+	case *settledError, *Error:
+		settled = true
+	}
+	if h, ok := err.(hinter); ok {
+		m.hint = max(m.hint, h.RetryAfter())
+	}
+	if finder, ok := err.(interface{ As(any) bool }); ok {
+		m.ask(finder.As, settled)
+	}
+	errtree.Children(err, func(child error) { m.read(child, settled) })
+}
+
+// ask reads an error that shows its contents through an As method alone, as
+// some lists of errors do.
+func (m *marks) ask(as func(any) bool, settled bool) {
+	var inner marked
+	if as(&inner) && inner != nil {
+		m.read(inner, settled)
+	}
+	var h hinter
+	if as(&h) && h != nil {
+		m.hint = max(m.hint, h.RetryAfter())
+	}
+}
+
+// settle returns err with its Permanent marks taken off or hidden.
+func settle(err error) error {
+	for {
+		bare, ok := err.(*permanentError) //nolint:errorlint // only an outermost mark can be taken off
+		if !ok {
+			break
+		}
+		err = bare.err
+	}
+	if marksOf(err).permanent {
+		return &settledError{mark{err}}
+	}
+	return err
+}
