@@ -1,0 +1,169 @@
+package breaker
+
+import (
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/retrying/retrying/attempt"
+	"github.com/retrying/retrying/clock"
+	"github.com/retrying/retrying/internal/sat"
+	"github.com/retrying/retrying/internal/spec"
+)
+
+// A circuit is the state of a breaker, and its side that faces the loop. No
+// callback and no clock is called with the lock held.
+type circuit struct {
+	Settings
+
+	// Written under the lock. Reading them without it lets the calls on a
+	// healthy dependency pass with no contention.
+	era      atomic.Uint64
+	troubled atomic.Bool // the window holds a failure
+
+	mu       sync.Mutex
+	window   window    // when closed
+	openedAt time.Time // when open
+	probing  int       // when half-open: probes let through and not abandoned
+	passed   int       // when half-open: probes that succeeded
+
+	changes announcer
+}
+
+func (c *circuit) String() string {
+	return fmt.Sprintf("breaker.New({Failures:%d Window:%d Cooldown:%v Probes:%d})", c.Failures, c.Window, c.Cooldown, c.Probes)
+}
+
+func (c *circuit) Timed() bool { return c.IsFailure != nil }
+
+func (c *circuit) current() era { return era(c.era.Load()) }
+
+func (c *circuit) Admit(clk clock.Clock) (spec.Ticket, error) {
+	e := c.current()
+	if e.state() == Closed {
+		return spec.Ticket(e), nil
+	}
+	// OnChange runs before a probe is taken, so that its panic cannot lose one.
+	now := clk.Now()
+	c.update(func() {
+		if c.current().state() == Open && !c.coolingAt(now, 0) {
+			c.enter(HalfOpen)
+		}
+	})
+
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	e = c.current()
+	if e.state() == Open || e.state() == HalfOpen && c.probing == c.Probes {
+		return 0, ErrOpen
+	}
+	if e.state() == HalfOpen {
+		c.probing++
+	}
+	return spec.Ticket(e), nil
+}
+
+func (c *circuit) Report(t spec.Ticket, clk clock.Clock, info attempt.Info, failed bool) {
+	if c.IsFailure != nil {
+		failed = c.judge(t, info)
+	}
+	began := era(t)
+	if !failed && began.state() == Closed && !c.troubled.Load() {
+		return
+	}
+	var now time.Time
+	if failed {
+		now = clk.Now()
+	}
+	c.update(func() {
+		if began == c.current() {
+			c.count(failed, now)
+		}
+	})
+}
+
+// judge asks IsFailure, and gives the ticket back if that panics.
+func (c *circuit) judge(t spec.Ticket, info attempt.Info) bool {
+	answered := false
+	defer func() {
+		if !answered {
+			c.Abandon(t)
+		}
+	}()
+	failed := c.IsFailure(info)
+	answered = true
+	return failed
+}
+
+func (c *circuit) Abandon(t spec.Ticket) {
+	if era(t).state() != HalfOpen {
+		return
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if era(t) == c.current() {
+		c.probing--
+	}
+}
+
+func (c *circuit) RefusesAfter(clk clock.Clock, wait time.Duration) error {
+	if c.current().state() != Open {
+		return nil
+	}
+	now := clk.Now()
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.current().state() == Open && c.coolingAt(now, wait) {
+		return ErrOpen
+	}
+	return nil
+}
+
+func (c *circuit) reset() { c.update(func() { c.enter(Closed) }) }
+
+// update runs change under the lock, then tells OnChange what came of it.
+func (c *circuit) update(change func()) {
+	c.mu.Lock()
+	change()
+	c.mu.Unlock()
+	if c.OnChange != nil {
+		c.changes.announce(c.OnChange)
+	}
+}
+
+// The methods below need the lock.
+
+// coolingAt reports whether the cooldown will still be running a wait after now.
+func (c *circuit) coolingAt(now time.Time, wait time.Duration) bool {
+	return sat.Add(now.Sub(c.openedAt), wait) < c.Cooldown
+}
+
+// count takes in the outcome of an attempt that began in the current era.
+func (c *circuit) count(failed bool, now time.Time) {
+	trip := failed
+	if c.current().state() == Closed {
+		failures := c.window.add(failed, c.Window)
+		c.troubled.Store(failures > 0)
+		trip = failures >= c.Failures
+	} else if !failed {
+		if c.passed++; c.passed == c.Probes {
+			c.enter(Closed)
+		}
+	}
+	if trip {
+		c.openedAt = now
+		c.enter(Open)
+	}
+}
+
+// enter begins a new era.
+func (c *circuit) enter(to State) {
+	e := c.current()
+	c.window, c.probing, c.passed = window{}, 0, 0
+	c.troubled.Store(false)
+	c.era.Store(uint64(e.next(to)))
+	if from := e.state(); from != to && c.OnChange != nil {
+		c.changes.add(from, to)
+	}
+}

@@ -1,0 +1,112 @@
+package breaker_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"testing"
+	"time"
+
+	"pgregory.net/rapid"
+
+	"github.com/retrying/retrying/breaker"
+	"github.com/retrying/retrying/internal/testkit"
+)
+
+// A model is the three states, written as plainly as possible.
+type model struct {
+	breaker.Settings
+	state           breaker.State
+	era             int
+	outcomes        []bool // true for a failure
+	openFor         time.Duration
+	probing, passed int
+	changes         []string
+}
+
+func (m *model) enter(to breaker.State) {
+	if m.state != to {
+		m.changes = append(m.changes, fmt.Sprint(m.state, ">", to))
+	}
+	*m = model{Settings: m.Settings, state: to, era: m.era + 1, changes: m.changes}
+}
+
+func (m *model) admit() bool {
+	if m.state == breaker.Open && m.openFor >= m.Cooldown {
+		m.enter(breaker.HalfOpen)
+	}
+	if m.state == breaker.HalfOpen && m.probing < m.Probes {
+		m.probing++
+		return true
+	}
+	return m.state == breaker.Closed
+}
+
+func (m *model) finish(era int, outcome error) {
+	switch {
+	case era != m.era:
+	case errors.Is(outcome, context.Canceled):
+		m.probing--
+	case m.state == breaker.Closed:
+		m.outcomes = append(m.outcomes, outcome != nil)
+		recent := slices.Clone(m.outcomes[max(0, len(m.outcomes)-m.Window):])
+		if len(slices.DeleteFunc(recent, func(failed bool) bool { return !failed })) >= m.Failures {
+			m.enter(breaker.Open)
+		}
+	case outcome != nil:
+		m.enter(breaker.Open)
+	default:
+		if m.passed++; m.passed == m.Probes {
+			m.enter(breaker.Closed)
+		}
+	}
+}
+
+func TestBreakerAgreesWithAPlainModel(t *testing.T) {
+	outcomes := rapid.SampledFrom([]error{errDown, nil, errDown, context.Canceled})
+	testkit.Property(t, func(t *rapid.T) {
+		s := breaker.Settings{Failures: rapid.IntRange(1, 3).Draw(t, "failures"), Probes: rapid.IntRange(1, 3).Draw(t, "probes"), Cooldown: 3}
+		s.Window = s.Failures + rapid.IntRange(0, 3).Draw(t, "slack")
+		r, m := newRig(t, s), &model{Settings: s}
+
+		var inFlight []func(error)
+		defer func() {
+			for _, finish := range inFlight {
+				finish(nil)
+			}
+		}()
+		begin := func(t *rapid.T) {
+			finish, admitted := r.begin()
+			testkit.Equal(t, "admitted", admitted, m.admit())
+			if era := m.era; admitted {
+				inFlight = append(inFlight, func(outcome error) { finish(outcome); m.finish(era, outcome) })
+			}
+		}
+		finish := func(t *rapid.T) {
+			if len(inFlight) > 0 {
+				i := rapid.IntRange(0, len(inFlight)-1).Draw(t, "attempt")
+				inFlight[i](outcomes.Draw(t, "outcome"))
+				inFlight = slices.Delete(inFlight, i, i+1)
+			}
+		}
+		t.Repeat(map[string]func(*rapid.T){
+			"begin":  begin,
+			"call":   func(t *rapid.T) { begin(t); finish(t) },
+			"finish": finish,
+			"pause": func(t *rapid.T) {
+				d := time.Duration(rapid.IntRange(1, 3).Draw(t, "pause"))
+				r.clock.Advance(d)
+				m.openFor += d
+			},
+			"reset": func(t *rapid.T) {
+				if rapid.IntRange(0, 9).Draw(t, "really") == 5 {
+					r.Reset()
+					m.enter(breaker.Closed)
+				}
+			},
+			"": func(*rapid.T) { r.expect(m.state) },
+		})
+		testkit.Equal(t, "changes", r.changes, m.changes)
+	})
+}

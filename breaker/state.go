@@ -1,0 +1,40 @@
+package breaker
+
+import "fmt"
+
+// A State is the position of a [Breaker].
+type State int
+
+const (
+	// Closed lets every attempt through.
+	Closed State = iota
+
+	// Open refuses every attempt until the cooldown is over.
+	Open
+
+	// HalfOpen lets the probes through and refuses the rest.
+	HalfOpen
+)
+
+// String returns "closed", "open" or "half-open".
+func (s State) String() string {
+	switch s {
+	case Closed:
+		return "closed"
+	case Open:
+		return "open"
+	case HalfOpen:
+		return "half-open"
+	}
+	return fmt.Sprintf("breaker.State(%d)", int(s))
+}
+
+// An era is one stay in one state: the state in its low bits, and a count of
+// the changes so far above them. A ticket is the era that admitted its attempt.
+type era uint64
+
+const stateBits = 2
+
+func (e era) state() State { return State(e & (1<<stateBits - 1)) }
+
+func (e era) next(s State) era { return (e>>stateBits+1)<<stateBits | era(s) }

@@ -1,0 +1,83 @@
+// Package budget caps retries at a share of all calls, so that a failing
+// dependency does not get several times its usual load.
+//
+// A [Budget] is a retry.Option. Make one for each dependency and give it to
+// every policy that calls that dependency.
+package budget
+
+import (
+	"errors"
+	"fmt"
+	"math"
+
+	"github.com/retrying/retrying/internal/spec"
+)
+
+// ErrSpent is the reason when a call gives up because its budget has no token.
+var ErrSpent = errors.New("retry budget is spent")
+
+// Settings configure a [Budget]. A zero field takes its default. A field that
+// is negative or not finite makes every policy with the budget invalid.
+type Settings struct {
+	// Ratio is the number of tokens that a call earns with its first attempt.
+	// The default, 0.1, allows one retry for every ten calls.
+	Ratio float64
+
+	// Burst is the number of tokens at the start, and the most that can be
+	// saved up. The default is 10.
+	Burst int
+
+	// PerSecond is the number of tokens that each second earns, for callers too
+	// quiet to earn enough through Ratio. The default is 0.
+	PerSecond float64
+}
+
+// A Budget holds tokens for retries. A retry costs one, taken when that retry
+// is scheduled; a call that finds none gives up at once with [ErrSpent]. First
+// attempts are never refused. So over any span of time,
+//
+//	retries <= Burst + Ratio·calls + PerSecond·seconds
+//
+// A Budget is safe for concurrent use. It has no goroutine and no clock: it
+// takes the time from the policy of each call, so the policies that share one
+// should share a clock. The zero value is invalid.
+type Budget struct{ account *account }
+
+// New returns a full budget.
+func New(s Settings) *Budget {
+	if s.Ratio == 0 {
+		s.Ratio = 0.1
+	}
+	if s.Burst == 0 {
+		s.Burst = 10
+	}
+	return &Budget{&account{Settings: s}}
+}
+
+// Tokens returns the number of tokens left, as of the last call. It is 0 for
+// an invalid budget.
+func (b *Budget) Tokens() float64 {
+	var check spec.Spec
+	if b.Apply(&check); len(check.Problems) > 0 {
+		return 0
+	}
+	return b.account.tokens()
+}
+
+// Apply makes a *Budget a retry.Option. Only package retry calls it.
+func (b *Budget) Apply(s *spec.Spec) {
+	if b == nil || b.account == nil {
+		s.Refuse("budget.Budget{}", "this is the zero value; make one with budget.New")
+		return
+	}
+	a := b.account
+	check := func(field string, value float64) {
+		if value < 0 || math.IsNaN(value) || math.IsInf(value, 0) {
+			s.Refuse(fmt.Sprintf("budget.Settings{%s: %v}", field, value), "use a finite number above 0, or 0 for the default")
+		}
+	}
+	check("Ratio", a.Ratio)
+	check("Burst", float64(a.Burst))
+	check("PerSecond", a.PerSecond)
+	s.Budgets = append(s.Budgets, a)
+}

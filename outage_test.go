@@ -1,0 +1,82 @@
+package retrying_test
+
+import (
+	"math"
+	"runtime"
+	"sync/atomic"
+	"testing"
+
+	"github.com/retrying/retrying/breaker"
+	"github.com/retrying/retrying/budget"
+	"github.com/retrying/retrying/clock"
+	"github.com/retrying/retrying/internal/testkit"
+	"github.com/retrying/retrying/retry"
+	"github.com/retrying/retrying/stop"
+	"github.com/retrying/retrying/wait"
+)
+
+func TestLoadOnADeadDependency(t *testing.T) {
+	for name, tt := range map[string]struct {
+		guard       retry.Option
+		least, most int64
+	}{
+		"neither": {wait.None(), 60_000, 60_000},
+		"budget":  {budget.New(budget.Settings{}), 10_010, 11_010},
+		"breaker": {breaker.New(breaker.Settings{}), 5, 105},
+	} {
+		t.Run(name, func(t *testing.T) {
+			var attempts, failuresLeft atomic.Int64
+			c := clock.NewFake()
+			call := retry.Wrap(func() (int, error) {
+				attempts.Add(1)
+				runtime.Gosched() // so that attempts overlap
+				if failuresLeft.Add(-1) >= 0 {
+					return 0, errBoom
+				}
+				return 1, nil
+			}, stop.After(6), tt.guard, retry.WithClock(c))
+
+			failuresLeft.Store(math.MaxInt64)
+			testkit.Together(100, func(int) {
+				for range 100 {
+					_, _ = call()
+				}
+			})
+			t.Logf("%d attempts", attempts.Load())
+			if n := attempts.Load(); n < tt.least || n > tt.most {
+				t.Errorf("%d attempts, want %d to %d", n, tt.least, tt.most)
+			}
+
+			// The dependency comes back, and later has a hiccup.
+			c.Advance(30 * second)
+			for _, failures := range append(make([]int64, 30), 3) {
+				failuresLeft.Store(failures)
+				_, err := call()
+				testkit.Is(t, err, nil)
+			}
+		})
+	}
+}
+
+func TestBudgetAndBreakerHoldNothing(t *testing.T) {
+	var outcome error
+	goroutines := runtime.NumGoroutine()
+	call := retry.Wrap(func() (int, error) { return 1, outcome }, stop.After(2), retry.WithClock(clock.NewFake()),
+		budget.New(budget.Settings{PerSecond: 1}), breaker.New(breaker.Settings{Failures: 500, Window: 1000}))
+
+	before := testkit.Heap()
+	for i := range 200_000 {
+		outcome = []error{nil, nil, nil, errBoom}[i%4]
+		_, _ = call()
+	}
+	if grown := testkit.Heap() - before; grown > 64<<10 || runtime.NumGoroutine() > goroutines {
+		t.Errorf("the heap grew by %d bytes, and goroutines from %d to %d", grown, goroutines, runtime.NumGoroutine())
+	}
+
+	outcome = nil
+	testkit.NoAllocs(t, "a success", func() {
+		if _, err := call(); err != nil {
+			t.Fatal(err)
+		}
+	})
+}
