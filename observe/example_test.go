@@ -1,0 +1,46 @@
+package observe_test
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"os"
+	"time"
+
+	"github.com/retrying/retrying/clock"
+	"github.com/retrying/retrying/observe"
+	"github.com/retrying/retrying/retry"
+	"github.com/retrying/retrying/stop"
+	"github.com/retrying/retrying/wait"
+)
+
+// save fails twice and then succeeds.
+func save() func(context.Context) error {
+	calls := 0
+	return func(context.Context) error {
+		if calls++; calls < 3 {
+			return errBusy
+		}
+		return nil
+	}
+}
+
+func Example() {
+	ctx, logger, saveOrder := context.Background(), textLogger(os.Stdout, slog.LevelInfo), save()
+
+	stats := observe.NewStats(100) // keeps the last 100 attempts
+	policy := retry.MustNew(
+		retry.Name("save order"), stop.After(5), wait.Exponential(time.Second, time.Minute),
+		observe.Log(logger),
+		stats.Hooks(),
+	)
+	_ = retry.Do(ctx, saveOrder, policy, retry.WithClock(clock.NewFake()))
+
+	s := stats.Snapshot()
+	fmt.Println(s.Calls, s.Attempts, s.Failures, s.Waited, s.Recent[0].Err)
+	// Output:
+	// level=WARN msg=retrying name="save order" attempt=1 wait=1s elapsed=0s error=busy
+	// level=WARN msg=retrying name="save order" attempt=2 wait=2s elapsed=1s error=busy
+	// level=INFO msg="succeeded after retries" name="save order" attempt=3 elapsed=3s
+	// 1 3 2 3s busy
+}

@@ -1,0 +1,68 @@
+package observe
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+
+	"github.com/retrying/retrying/attempt"
+	"github.com/retrying/retrying/retry"
+)
+
+// Log returns hooks that write these records to logger:
+//
+//	Warn   "retrying"                 name, attempt, wait, elapsed, error
+//	Error  "failed"                   name, attempt, elapsed, error
+//	Info   "succeeded after retries"  name, attempt, elapsed
+//
+// A call that succeeds at once writes nothing, and name is left out if the
+// policy has none. Records carry the caller's context. A nil logger means
+// whatever [slog.Default] is at the time of the record.
+func Log(logger *slog.Logger) retry.Hooks {
+	write := func(ctx context.Context, level slog.Level, message string, info attempt.Info, err error) {
+		l := logger
+		if l == nil {
+			l = slog.Default()
+		}
+		if l.Enabled(ctx, level) {
+			l.LogAttrs(ctx, level, message, attrs(info, level == slog.LevelWarn, err)...)
+		}
+	}
+	return retry.Hooks{
+		OnRetry: func(ctx context.Context, info attempt.Info) {
+			write(ctx, slog.LevelWarn, "retrying", info, failure(info))
+		},
+		OnDone: func(ctx context.Context, info attempt.Info, err error) {
+			if err != nil {
+				write(ctx, slog.LevelError, "failed", info, err)
+			} else if info.Number > 1 {
+				write(ctx, slog.LevelInfo, "succeeded after retries", info, nil)
+			}
+		},
+	}
+}
+
+func attrs(info attempt.Info, withWait bool, err error) []slog.Attr {
+	list := make([]slog.Attr, 0, 5)
+	if info.Name != "" {
+		list = append(list, slog.String("name", info.Name))
+	}
+	list = append(list, slog.Int("attempt", info.Number))
+	if withWait {
+		list = append(list, slog.Duration("wait", info.Wait))
+	}
+	list = append(list, slog.Duration("elapsed", info.Elapsed))
+	if err != nil {
+		// The message alone: a handler might print every field of the error itself.
+		list = append(list, slog.String("error", fmt.Sprint(err)))
+	}
+	return list
+}
+
+// failure returns what was wrong with an attempt, or nil if it succeeded.
+func failure(info attempt.Info) error {
+	if info.Err == nil && info.Retryable {
+		return retry.ErrRejected
+	}
+	return info.Err
+}

@@ -1,0 +1,70 @@
+package observe_test
+
+import (
+	"context"
+	"errors"
+	"io"
+	"log/slog"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/retrying/retrying/clock"
+	"github.com/retrying/retrying/internal/testkit"
+	"github.com/retrying/retrying/observe"
+	"github.com/retrying/retrying/predicate"
+	"github.com/retrying/retrying/retry"
+	"github.com/retrying/retrying/stop"
+	"github.com/retrying/retrying/wait"
+)
+
+var errBusy = errors.New("busy")
+
+// play makes one call whose attempts take a second each and return the errors
+// in turn. Its result is "secret" until the last attempt.
+func play(script []error, opts ...retry.Option) error {
+	c, calls := clock.NewFake(), 0
+	_, err := retry.WrapArg(func(_ context.Context, arg string) (string, error) {
+		c.Advance(time.Second)
+		if calls++; calls < len(script) {
+			return arg, script[calls-1]
+		}
+		return "done", script[calls-1]
+	}, append(opts, stop.After(len(script)), wait.Fixed(time.Minute), predicate.Equal("secret"), retry.WithClock(c))...)(context.Background(), "secret")
+	return err
+}
+
+func textLogger(w io.Writer, level slog.Level) *slog.Logger {
+	return slog.New(slog.NewTextHandler(w, &slog.HandlerOptions{Level: level, ReplaceAttr: func(_ []string, a slog.Attr) slog.Attr {
+		if a.Key == slog.TimeKey {
+			return slog.Attr{}
+		}
+		return a
+	}}))
+}
+
+func TestLog(t *testing.T) {
+	for want, script := range map[string][]error{
+		"": {nil},
+		`level=WARN msg=retrying name=job attempt=1 wait=1m0s elapsed=1s error="the result was rejected"
+level=INFO msg="succeeded after retries" name=job attempt=2 elapsed=1m2s
+`: {nil, nil},
+		`level=WARN msg=retrying name=job attempt=1 wait=1m0s elapsed=1s error=busy
+level=ERROR msg=failed name=job attempt=2 elapsed=1m2s error="job: gave up after 2 attempts: busy"
+`: {errBusy, errBusy},
+		"level=ERROR msg=failed name=job attempt=1 elapsed=1s error=busy\n": {retry.Permanent(errBusy)},
+	} {
+		var out strings.Builder
+		_ = play(script, retry.Name("job"), observe.Log(textLogger(&out, slog.LevelInfo)))
+		testkit.Equal(t, "log", out.String(), want)
+	}
+}
+
+func TestNilLoggerFollowsTheDefault(t *testing.T) {
+	hooks := observe.Log(nil)
+	defer slog.SetDefault(slog.Default())
+	var out strings.Builder
+	slog.SetDefault(textLogger(&out, slog.LevelError))
+	_ = play([]error{errBusy, errBusy}, hooks)
+	testkit.Equal(t, "log", out.String(), `level=ERROR msg=failed attempt=2 elapsed=1m2s error="gave up after 2 attempts: busy"`+"\n")
+}
