@@ -1,0 +1,100 @@
+package retryhttp_test
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/retrying/retrying/breaker"
+	"github.com/retrying/retrying/budget"
+	"github.com/retrying/retrying/clock"
+	"github.com/retrying/retrying/retry"
+	"github.com/retrying/retrying/retryhttp"
+)
+
+// failingOnce starts a server that answers 503 and then 200.
+func failingOnce() *httptest.Server {
+	var requests atomic.Int32
+	return httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		if requests.Add(1) == 1 {
+			w.WriteHeader(http.StatusServiceUnavailable)
+		}
+	}))
+}
+
+func ExampleNewClient() {
+	server := failingOnce()
+	defer server.Close()
+
+	client := retryhttp.NewClient(
+		retry.AttemptTimeout(5*time.Second),
+		retry.WithClock(clock.NewFake()), // in tests only: skips the waits
+	)
+	resp, err := client.Get(server.URL)
+	if err != nil {
+		fmt.Println(err)
+		return
+	}
+	defer resp.Body.Close()
+	fmt.Println(resp.Status)
+	// Output: 200 OK
+}
+
+// A POST is retried only if it opts in.
+func ExampleIdempotent() {
+	req, _ := http.NewRequest(http.MethodPost, "http://localhost/orders", strings.NewReader(`{"item": "bolt"}`))
+	fmt.Println(retryhttp.Idempotent(req))
+
+	req.Header.Set("Idempotency-Key", "order-1042")
+	fmt.Println(retryhttp.Idempotent(req))
+	// Output:
+	// false
+	// true
+}
+
+// With a breaker for each host, one host that is down does not stop the
+// requests to another.
+func ExampleTransport_breakerPerHost() {
+	down := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.WriteHeader(http.StatusServiceUnavailable)
+	}))
+	defer down.Close()
+	up := failingOnce()
+	defer up.Close()
+
+	var perHost sync.Map // grows with the number of hosts: bound it if users choose them
+	transport := &retryhttp.Transport{
+		PolicyFor: func(req *http.Request) *retry.Policy {
+			policy, ok := perHost.Load(req.URL.Host)
+			if !ok {
+				policy, _ = perHost.LoadOrStore(req.URL.Host, retry.MustNew(
+					retry.Name(req.URL.Hostname()),
+					breaker.New(breaker.Settings{}),
+					budget.New(budget.Settings{}),
+				))
+			}
+			return policy.(*retry.Policy)
+		},
+	}
+
+	transport.Options = []retry.Option{retry.WithClock(clock.NewFake())}
+	client := &http.Client{Transport: transport}
+	for _, url := range []string{down.URL, down.URL, up.URL} {
+		resp, err := client.Get(url)
+		if err != nil {
+			fmt.Println(errors.Unwrap(err))
+			continue
+		}
+		fmt.Println(resp.Status)
+		_ = resp.Body.Close()
+	}
+	// Output:
+	// 503 Service Unavailable
+	// 127.0.0.1: gave up before the first attempt: circuit breaker is open
+	// 200 OK
+}

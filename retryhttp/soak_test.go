@@ -1,0 +1,134 @@
+package retryhttp_test
+
+import (
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"runtime"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/retrying/retrying/internal/testkit"
+	"github.com/retrying/retrying/observe"
+	"github.com/retrying/retrying/retry"
+	"github.com/retrying/retrying/retryhttp"
+	"github.com/retrying/retrying/wait"
+)
+
+// A soakServer answers each try of each request by a draw seeded with both.
+type soakServer struct {
+	t         *testing.T
+	arrivals  [5000]atomic.Int32
+	effects   [5000]atomic.Int32
+	openConns atomic.Int32
+}
+
+func soakBody(id int) string {
+	return strings.Repeat(fmt.Sprint(id, ","), id%3000)
+}
+
+func (s *soakServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	id := testkit.Must(strconv.Atoi(r.URL.RawQuery))
+	draw := rand.New(rand.NewPCG(uint64(id), uint64(s.arrivals[id].Add(1)))).IntN(100)
+	switch { // before the body is read
+	case draw < 5:
+		reset(w, r)
+		return
+	case draw < 10:
+		w.WriteHeader(http.StatusServiceUnavailable)
+		return
+	}
+	body, err := io.ReadAll(r.Body)
+	if err != nil {
+		return
+	}
+	if r.Method != http.MethodGet && string(body) != soakBody(id) {
+		s.t.Errorf("request %d arrived with the wrong body, of %d bytes", id, len(body))
+	}
+	s.effects[id].Add(1)
+	switch {
+	case draw < 25:
+		reply(503, "down")(w, r)
+	case draw < 30:
+		reset(w, r)
+	case draw < 32:
+		stall(w, r)
+	}
+}
+
+// soakRequest varies the method, the key and the kind of body with id.
+func soakRequest(base string, id int) *http.Request {
+	method := []string{http.MethodGet, http.MethodPut, http.MethodPost, http.MethodPost}[id%4]
+	var body io.Reader
+	if method != http.MethodGet {
+		body = strings.NewReader(soakBody(id))
+		if id/4%2 == 0 {
+			body = tracked(soakBody(id))
+		}
+	}
+	req := testkit.Must(http.NewRequest(method, fmt.Sprint(base, "?", id), body))
+	if id%4 == 3 {
+		req.Header.Set("Idempotency-Key", fmt.Sprint(id))
+	}
+	return req
+}
+
+func TestSoak(t *testing.T) {
+	for name, http2 := range map[string]bool{"http1": false, "http2": true} {
+		t.Run(name, func(t *testing.T) { soak(t, http2) })
+	}
+}
+
+func soak(t *testing.T, http2 bool) {
+	const workers = 50
+	s := &soakServer{t: t}
+	server := httptest.NewUnstartedServer(s)
+	server.Config.Protocols = new(http.Protocols)
+	server.Config.Protocols.SetHTTP1(!http2)
+	server.Config.Protocols.SetUnencryptedHTTP2(http2)
+	server.Config.ConnState = func(_ net.Conn, state http.ConnState) {
+		s.openConns.Add(map[http.ConnState]int32{http.StateNew: 1, http.StateClosed: -1, http.StateHijacked: -1}[state])
+	}
+	server.Start()
+	defer server.Close()
+	goroutines := runtime.NumGoroutine()
+
+	stats := observe.NewStats(0)
+	client := &http.Client{Transport: &retryhttp.Transport{
+		Base:    &http.Transport{Protocols: server.Config.Protocols, MaxIdleConnsPerHost: workers},
+		Options: []retry.Option{wait.Random(0, time.Millisecond), retry.AttemptTimeout(500 * time.Millisecond), stats.Hooks()},
+	}}
+	requests := make([]*http.Request, len(s.effects))
+	testkit.Together(workers, func(worker int) {
+		for id := worker; id < len(requests); id += workers {
+			requests[id] = soakRequest(server.URL, id)
+			if resp, err := client.Do(requests[id]); err == nil {
+				_, _ = io.Copy(io.Discard, resp.Body)
+				_ = resp.Body.Close()
+			}
+		}
+	})
+
+	eventually(t, "no connection is left", func() bool { client.CloseIdleConnections(); return s.openConns.Load() == 0 })
+	eventually(t, "no goroutine is left", func() bool { return runtime.NumGoroutine() <= goroutines })
+	for id, req := range requests {
+		if n := s.effects[id].Load(); n > 1 && req.Method == http.MethodPost && req.Header.Get("Idempotency-Key") == "" {
+			t.Errorf("POST %d took effect %d times", id, n)
+		}
+		if body, ok := req.Body.(*trackedBody); ok {
+			body.expectClosedOnce(t)
+		}
+	}
+	got := stats.Snapshot()
+	t.Logf("%d calls, %d failed, %d attempts", got.Calls, got.FailedCalls, got.Attempts)
+	// A quarter of the requests get one try, which fails 32 times in 100.
+	if got.Calls != 5000 || got.FailedCalls > 750 || got.Attempts < 6000 {
+		t.Errorf("the retries did not do their work: %+v", got)
+	}
+}

@@ -1,0 +1,135 @@
+package retryhttp_test
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/retrying/retrying/breaker"
+	"github.com/retrying/retrying/budget"
+	"github.com/retrying/retrying/clock"
+	"github.com/retrying/retrying/internal/testkit"
+	"github.com/retrying/retrying/predicate"
+	"github.com/retrying/retrying/retry"
+	"github.com/retrying/retrying/retryhttp"
+	"github.com/retrying/retrying/stop"
+)
+
+func TestWhichStatusesAreRetried(t *testing.T) {
+	bothProtocols(t, func(_ *testing.T, s *server) {
+		for _, code := range []int{429, 500, 502, 503, 504} {
+			s.play(status(code), reply(200, "ok")).expect(s.get(), "200 ok", 2)
+		}
+		for _, code := range []int{400, 401, 403, 404, 422, 501} {
+			s.play(reply(code, "no"), status(200)).expect(s.get(), fmt.Sprint(code, " no"), 1)
+		}
+	})
+}
+
+func TestLastResponseIsReturned(t *testing.T) {
+	bothProtocols(t, func(t *testing.T, s *server) {
+		req := s.get()
+		s.play(reply(503, "db down")).expect(req, "503 db down", 6)
+		testkit.Is(t, s.ending, retry.ErrExhausted)
+		testkit.Equal(t, "message", s.ending.Error(), "gave up after 6 attempts: HTTP 503 Service Unavailable")
+		testkit.Equal(t, "status", testkit.As[*retryhttp.StatusError](t, s.ending).Code, 503)
+		testkit.Equal(t, "waits", fmt.Sprint(s.clock.Sleeps()), "[500ms 1s 2s 4s 8s]")
+	})
+}
+
+func TestStatusesAndClassify(t *testing.T) {
+	s := newServer(t, false)
+	s.play(status(409), status(503)).transport.Statuses = []int{409}
+	s.expect(s.get(), "503", 2)
+	s.play(status(503)).transport.Statuses = []int{}
+	s.expect(s.get(), "503", 1)
+
+	s.play(status(403, "Limit", "9s", "Retry-After", "3"), status(503, "Limit", "5s", "Retry-After", "7"), status(503), status(403))
+	s.transport.Classify = func(resp *http.Response) (bool, time.Duration) {
+		d, err := time.ParseDuration(resp.Header.Get("Limit"))
+		return err == nil, d
+	}
+	s.expect(s.get(), "403", 4)
+	testkit.Equal(t, "waits", fmt.Sprint(s.clock.Sleeps()), "[9s 7s 2s]")
+}
+
+func TestResultPredicateSeesTheResponse(t *testing.T) {
+	s := newServer(t, false)
+	accepted := predicate.Result(func(r *http.Response) bool { return r.StatusCode == http.StatusAccepted })
+	s.play(reply(202, "soon"), reply(200, "ok")).with(accepted).expect(s.get(), "200 ok", 2)
+	s.play(reply(202, "soon")).with(accepted).expect(s.request(http.MethodPost, nil), "202 soon", 1)
+}
+
+func TestRetryAfterSetsTheWait(t *testing.T) {
+	sent := time.Date(2031, time.March, 4, 5, 6, 0, 0, time.UTC)
+	later := sent.Add(20 * time.Second)
+	const backoff = 500 * time.Millisecond
+	bothProtocols(t, func(t *testing.T, s *server) {
+		for value, want := range map[string]time.Duration{
+			"7": 7 * time.Second, "1.5": 1500 * time.Millisecond, "120": 2 * time.Minute,
+			later.Format(http.TimeFormat):                  20 * time.Second,
+			later.Format("Monday, 02-Jan-06 15:04:05 GMT"): 20 * time.Second,
+			later.Format(time.ANSIC):                       20 * time.Second,
+			sent.Add(-time.Hour).Format(http.TimeFormat):   backoff,
+			"0": backoff, "0.1": backoff, "-5": backoff, "soon": backoff,
+		} {
+			s.play(status(429, "Retry-After", value, "Date", sent.Format(http.TimeFormat)), status(200)).expect(s.get(), "200", 2)
+			testkit.Equal(t, value, s.clock.Sleeps(), []time.Duration{want})
+		}
+
+		// With no usable Date, a date counts from the policy's clock.
+		s.play(status(503, "Retry-After", "Sat, 01 Jan 2000 00:00:09 GMT", "Date", "unknown"), status(200)).expect(s.get(), "200", 2)
+		testkit.Equal(t, "waits", s.clock.Sleeps(), []time.Duration{9 * time.Second})
+	})
+}
+
+func TestResponseIsKeptWhenTheWaitIsRefused(t *testing.T) {
+	bothProtocols(t, func(t *testing.T, s *server) {
+		for _, value := range []string{"86400", "9999999999", strings.Repeat("9", 30)} {
+			s.play(reply(503, "later", "Retry-After", value)).expect(s.get(), "503 later", 1)
+			testkit.Mentions(t, s.ending, "MaxHint")
+		}
+
+		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+		defer cancel()
+		s.play(reply(503, "later", "Retry-After", "100")).with(retry.WithClock(clock.Real()))
+		s.expect(s.get().WithContext(ctx), "503 later", 1)
+		testkit.Is(t, s.ending, context.DeadlineExceeded)
+
+		s.play(reply(503, "down")).with(budget.New(budget.Settings{Burst: 1})).expect(s.get(), "503 down", 2)
+		testkit.Is(t, s.ending, budget.ErrSpent)
+		testkit.Equal(t, "waits", len(s.clock.Sleeps()), 1)
+
+		s.play(reply(503, "down")).with(breaker.New(breaker.Settings{Failures: 1})).expect(s.get(), "503 down", 1)
+		testkit.Is(t, s.ending, breaker.ErrOpen)
+		testkit.Equal(t, "waits", len(s.clock.Sleeps()), 0)
+		testkit.Is(t, s.expectError(s.get(), 1), breaker.ErrOpen)
+	})
+}
+
+func TestErrorPredicateChoosesOnlyAmongTransportErrors(t *testing.T) {
+	always := predicate.Error(func(error) bool { return true })
+	bothProtocols(t, func(_ *testing.T, s *server) {
+		s.play(status(503), status(200)).with(predicate.Not(always)).expect(s.get(), "200", 2)
+		_ = s.play(abort).with(predicate.Not(always)).expectError(s.get(), 1)
+		_ = s.play(abort).with(always).expectError(s.request(http.MethodPost, nil), 1)
+
+		s.play().with(always).transport.Base = roundTripFunc(func(*http.Request) (*http.Response, error) { return nil, errLocal })
+		_ = s.expectError(s.get(), 6)
+	})
+}
+
+func TestPolicyForLiesAboveOptions(t *testing.T) {
+	s := newServer(t, false)
+	for path, attempts := range map[string]int{"/special": 4, "/plain": 2} {
+		s.play(status(503)).with(stop.After(2)).transport.PolicyFor = func(req *http.Request) *retry.Policy {
+			return map[string]*retry.Policy{"/special": retry.MustNew(stop.After(4))}[req.URL.Path]
+		}
+		req := s.get()
+		req.URL.Path = path
+		s.expect(req, "503", attempts)
+	}
+}
