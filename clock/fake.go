@@ -17,8 +17,9 @@ type Fake struct {
 	manual bool
 
 	mu      sync.Mutex
-	now     time.Time     // zero until first read
-	alarms  []*alarm      // in firing order
+	now     time.Time // zero until first read
+	alarms  queue
+	added   uint64        // alarms so far
 	sleeps  []sleepRun    // every Sleep asked for
 	changed chan struct{} // closed when an alarm is added; nil if nobody listens
 }
