@@ -1,0 +1,108 @@
+// Package config reads a retry policy from a flag, an environment variable or
+// a file:
+//
+//	attempts=5 base_delay=100ms max_delay=10s jitter=full
+//
+// A [Retry] is a flag.Value and an encoding.TextUnmarshaler. From JSON it reads
+// that text as a string, or an object with the same keys. [Parse] gives the
+// rules. Every error of this package matches [retry.ErrInvalidPolicy].
+package config
+
+import (
+	"cmp"
+	"strings"
+	"time"
+
+	"github.com/retrying/retrying/retry"
+	"github.com/retrying/retrying/stop"
+	"github.com/retrying/retrying/wait"
+)
+
+// Retry is the settings of a policy. A zero field keeps the value of
+// [retry.Standard], so a missing setting never lifts a limit.
+//
+// Reading into a Retry replaces all of it: a key that is left out goes back to
+// zero. If the reading fails, the Retry is unchanged.
+type Retry struct {
+	// Attempts is the most attempts, the first included. Key attempts; default 6.
+	Attempts int
+
+	// MaxElapsed is a time limit as in [stop.Within], on top of Attempts.
+	// Key max_elapsed; default none.
+	MaxElapsed time.Duration
+
+	// BaseDelay is the first wait, before jitter. Key base_delay; default 1s, or
+	// MaxDelay if that is lower.
+	BaseDelay time.Duration
+
+	// MaxDelay is the longest wait. Key max_delay; default 1m, or BaseDelay if
+	// that is higher.
+	MaxDelay time.Duration
+
+	// Factor is how much each wait grows, 1 or more. It cannot be set with
+	// decorrelated jitter. Key factor; default 2.
+	Factor float64
+
+	// Jitter is "full", "equal", "decorrelated" or "none". Key jitter; default full.
+	Jitter string
+
+	// Timeout bounds each attempt, as [retry.AttemptTimeout] does. Key timeout;
+	// default none.
+	Timeout time.Duration
+}
+
+// Policy returns the settings laid over [retry.Standard], or an error that
+// names the first key that is wrong.
+func (r Retry) Policy() (*retry.Policy, error) {
+	if err := r.check(); err != nil {
+		return nil, err
+	}
+	opts := []retry.Option{retry.Standard(), r.strategy()}
+	if r.Attempts != 0 {
+		opts = append(opts, stop.After(r.Attempts))
+	}
+	if r.MaxElapsed != 0 {
+		opts = append(opts, stop.Within(r.MaxElapsed))
+	}
+	if r.Timeout != 0 {
+		opts = append(opts, retry.AttemptTimeout(r.Timeout))
+	}
+	return retry.New(opts...)
+}
+
+func (r Retry) strategy() wait.Strategy {
+	limit := cmp.Or(r.MaxDelay, max(r.BaseDelay, time.Minute))
+	first := cmp.Or(r.BaseDelay, min(limit, time.Second))
+	growing := wait.Exponential(first, limit)
+	if r.Factor != 0 {
+		growing = wait.ExponentialBy(first, limit, r.Factor)
+	}
+	switch strings.ToLower(r.Jitter) {
+	case "none":
+		return growing
+	case "equal":
+		return wait.EqualJitter(growing)
+	case "decorrelated":
+		return wait.Decorrelated(first, limit)
+	}
+	return wait.FullJitter(growing)
+}
+
+// check holds a Retry that was filled in by hand to the rules of the text.
+func (r Retry) check() error {
+	var scratch Retry
+	for _, k := range keys {
+		if value := k.get(r); value != "" {
+			if err := k.read(&scratch, value); err != nil {
+				return err
+			}
+		}
+	}
+	if r.MaxDelay != 0 && r.MaxDelay < r.BaseDelay {
+		return refuse("max_delay=%v is below base_delay=%v; raise it, as in max_delay=%[2]v, or lower base_delay", r.MaxDelay, r.BaseDelay)
+	}
+	if r.Factor != 0 && scratch.Jitter == "decorrelated" {
+		return refuse("factor has no effect with jitter=decorrelated; leave factor out, or write jitter=full")
+	}
+	return nil
+}

@@ -1,0 +1,63 @@
+package config
+
+import (
+	"bytes"
+	"encoding/json"
+)
+
+// UnmarshalJSON reads a string in the form of [Parse], or an object with the
+// same keys and rules:
+//
+//	{"attempts": 5, "base_delay": "100ms", "jitter": "full"}
+//
+// Durations are strings. A key whose value is null counts as left out, and a
+// null in place of the whole leaves r as it is.
+func (r *Retry) UnmarshalJSON(data []byte) error {
+	data = bytes.TrimSpace(data)
+	var text string
+	switch {
+	case string(data) == "null":
+		return nil
+	case len(data) > maxSize*len(`\u0000`)+len(`""`): // too long however it is escaped
+		return tooLong(len(data))
+	case json.Unmarshal(data, &text) == nil:
+		return r.Set(text)
+	case len(data) > maxSize:
+		return tooLong(len(data))
+	}
+	pairs, err := scanObject(data)
+	if err != nil {
+		return err
+	}
+	return r.replace(assemble(pairs))
+}
+
+// scanObject splits a JSON object into pairs. A map would hide a repeated key.
+func scanObject(data []byte) ([]pair, error) {
+	notAnObject := refuse(`the JSON must be a string, as in "attempts=5", or an object, as in {"attempts": 5}`)
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	if open, _ := decoder.Token(); open != json.Delim('{') || !json.Valid(data) {
+		return nil, notAnObject
+	}
+	var pairs []pair
+	for decoder.More() {
+		token, _ := decoder.Token()
+		name, isName := token.(string)
+		var raw json.RawMessage
+		if !isName || decoder.Decode(&raw) != nil {
+			return nil, notAnObject
+		}
+		if _, err := findKey(name); err != nil {
+			return nil, err
+		}
+		if string(raw) == "null" {
+			continue
+		}
+		var value string
+		if json.Unmarshal(raw, &value) != nil {
+			value = string(raw) // a number, or something that its key will refuse
+		}
+		pairs = append(pairs, pair{name, value})
+	}
+	return pairs, nil
+}

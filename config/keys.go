@@ -1,0 +1,150 @@
+package config
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/retrying/retrying/retry"
+)
+
+// A key is one setting of the text and JSON forms.
+type key struct {
+	name    string
+	example string // a right value
+
+	// get returns the value as text, or "" if it is not set.
+	get func(Retry) string
+
+	// set stores a value given in lower case, or says what is wrong with it.
+	set func(r *Retry, value string) (complaint string)
+}
+
+// keys is in the order in which they are printed.
+var keys = []key{
+	{"attempts", "5", func(r Retry) string { return show(r.Attempts) }, setAttempts},
+	durationKey("max_elapsed", "2m", func(r *Retry) *time.Duration { return &r.MaxElapsed }),
+	durationKey("base_delay", "100ms", func(r *Retry) *time.Duration { return &r.BaseDelay }),
+	durationKey("max_delay", "10s", func(r *Retry) *time.Duration { return &r.MaxDelay }),
+	{"factor", "1.5", func(r Retry) string { return show(r.Factor) }, setFactor},
+	{"jitter", "full", func(r Retry) string { return r.Jitter }, setJitter},
+	durationKey("timeout", "5s", func(r *Retry) *time.Duration { return &r.Timeout }),
+}
+
+func show[T int | float64 | time.Duration](value T) string {
+	if value == 0 {
+		return ""
+	}
+	return fmt.Sprint(value)
+}
+
+func setAttempts(r *Retry, value string) string {
+	n, err := strconv.Atoi(value)
+	switch {
+	case err != nil && n > 0:
+		return "it is too large"
+	case err != nil:
+		return "it must be a whole number, in digits alone"
+	case n < 1:
+		return "it counts the first attempt too, so it must be 1 or more"
+	}
+	r.Attempts = n
+	return ""
+}
+
+func setFactor(r *Retry, value string) string {
+	f, err := strconv.ParseFloat(value, 64)
+	switch {
+	case err != nil || math.IsNaN(f) || math.IsInf(f, 0):
+		return "it must be a number, with a point before any decimals"
+	case f < 1:
+		return "it must be 1 or more"
+	}
+	r.Factor = f
+	return ""
+}
+
+func setJitter(r *Retry, value string) string {
+	if !slices.Contains([]string{"full", "equal", "decorrelated", "none"}, value) {
+		return "it must be full, equal, decorrelated or none"
+	}
+	r.Jitter = value
+	return ""
+}
+
+func durationKey(name, example string, field func(*Retry) *time.Duration) key {
+	get := func(r Retry) string { return show(*field(&r)) }
+	set := func(r *Retry, value string) string {
+		d, err := time.ParseDuration(value)
+		switch {
+		case err != nil && strings.Trim(value, "0123456789.") == "":
+			return "it needs a unit, such as ms, s, m or h"
+		case err != nil:
+			return "it must be a number and a unit (ms, s, m or h) with no space, and under 292 years"
+		case d <= 0:
+			return "it must be above 0, or be left out for the default"
+		}
+		*field(r) = d
+		return ""
+	}
+	return key{name, example, get, set}
+}
+
+// read stores value in r.
+func (k key) read(r *Retry, value string) error {
+	if value == "" {
+		return k.refuse("has no value")
+	}
+	if complaint := k.set(r, strings.ToLower(value)); complaint != "" {
+		return k.refuse(fmt.Sprintf("is %.40q, but %s", value, complaint))
+	}
+	return nil
+}
+
+func (k key) refuse(complaint string) error {
+	return refuse("%s %s; write it like %[1]s=%[3]s", k.name, complaint, k.example)
+}
+
+// findKey ignores letter case, underscores and hyphens.
+func findKey(name string) (key, error) {
+	fold := strings.NewReplacer("_", "", "-", "").Replace
+	var known []string
+	for _, k := range keys {
+		if strings.EqualFold(fold(name), fold(k.name)) {
+			return k, nil
+		}
+		known = append(known, k.name)
+	}
+	return key{}, refuse("unknown key %.40q; the keys are %s, as in attempts=5", name, strings.Join(known, ", "))
+}
+
+// A pair is a key and its value as they were written.
+type pair struct{ name, value string }
+
+// assemble returns the settings that the pairs give.
+func assemble(pairs []pair) (Retry, error) {
+	var r Retry
+	for _, p := range pairs {
+		k, err := findKey(p.name)
+		if err != nil {
+			return Retry{}, err
+		}
+		if k.get(r) != "" {
+			return Retry{}, refuse("%s is given twice; keep one, as in %[1]s=%s", k.name, k.get(r))
+		}
+		if err := k.read(&r, strings.TrimSpace(p.value)); err != nil {
+			return Retry{}, err
+		}
+	}
+	if err := r.check(); err != nil {
+		return Retry{}, err
+	}
+	return r, nil
+}
+
+func refuse(format string, args ...any) error {
+	return fmt.Errorf("%w: %s", retry.ErrInvalidPolicy, fmt.Sprintf(format, args...))
+}
