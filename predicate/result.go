@@ -88,7 +88,7 @@ func Equal[T comparable](values ...T) OnResult {
 		if value.Kind() == reflect.String {
 			args[i] = fmt.Sprintf("%q", value.String())
 		}
-		usable = usable && (!value.IsValid() || value.Comparable()) && value.Equal(value)
+		usable = usable && (!value.IsValid() || value.Comparable()) && value.Equal(reflect.ValueOf(v)) // false for NaN
 	}
 	rule.Part = spec.Call("predicate.Equal", args...)
 	rule.Require(len(values) > 0, "it has nothing to compare with; pass at least one value")

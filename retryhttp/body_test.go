@@ -99,7 +99,7 @@ func TestStreamIsReplayedWhileItFits(t *testing.T) {
 // The first attempt ends while its read of the source is blocked. What that
 // read gets later must reach the second, along with more than MaxBuffer keeps.
 func TestStreamGoesOnFromWhereItStalled(t *testing.T) {
-	bothProtocols(t, func(t *testing.T, s *server) {
+	bothProtocols(t, func(_ *testing.T, s *server) {
 		early := func(w http.ResponseWriter, _ *http.Request) {
 			_ = http.NewResponseController(w).EnableFullDuplex()
 			w.Header().Set("Connection", "close")

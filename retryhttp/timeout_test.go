@@ -135,3 +135,13 @@ func TestCancelStillCutsABodyAfterAttemptTimeout(t *testing.T) {
 		testkit.Is(t, err, context.Canceled)
 	})
 }
+
+func TestLegacyCancelCountsAsCancelling(t *testing.T) {
+	s, cancel := newServer(t, false), make(chan struct{})
+	b := breaker.New(breaker.Settings{Failures: 1})
+	s.play(func(w http.ResponseWriter, r *http.Request) { close(cancel); stall(w, r) })
+	req := s.with(b, predicate.Error(func(error) bool { return true })).get()
+	req.Cancel = cancel //nolint:staticcheck // the deprecated field is the point
+	_ = s.expectError(req, 1)
+	testkit.Equal(t, "breaker", b.State(), breaker.Closed)
+}
