@@ -34,7 +34,8 @@ func TestCancelledBeforehand(t *testing.T) {
 	cancel()
 	var events []string
 	r := newRig()
-	_, err := r.run(ctx, []error{nil}, tracing("", &events))
+	_, err := r.run(ctx, []error{nil}, tracing("", &events),
+		retry.Hooks{OnDone: func(_ context.Context, i attempt.Info, _ error) { testkit.Equal(t, "info", i, attempt.Info{}) }})
 	e := testkit.As[*retry.Error](t, err)
 	testkit.Same(t, e.Reason, context.Canceled)
 	testkit.Same(t, e.Last, nil)

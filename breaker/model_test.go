@@ -10,6 +10,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/retrying/retrying/attempt"
 	"github.com/retrying/retrying/breaker"
 	"github.com/retrying/retrying/internal/testkit"
 )
@@ -68,6 +69,9 @@ func TestBreakerAgreesWithAPlainModel(t *testing.T) {
 	testkit.Property(t, func(t *rapid.T) {
 		s := breaker.Settings{Failures: rapid.IntRange(1, 3).Draw(t, "failures"), Probes: rapid.IntRange(1, 3).Draw(t, "probes"), Cooldown: 3}
 		s.Window = s.Failures + rapid.IntRange(0, 3).Draw(t, "slack")
+		if rapid.Bool().Draw(t, "own verdict") {
+			s.IsFailure = func(i attempt.Info) bool { return i.Err != nil }
+		}
 		r, m := newRig(t, s), &model{Settings: s}
 
 		var inFlight []func(error)

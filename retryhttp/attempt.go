@@ -81,9 +81,7 @@ func (x *exchange) roundTrip(req *http.Request) error {
 		closeBody(resp)
 		return err
 	}
-	if resp.Body == nil {
-		resp.Body = http.NoBody
-	}
+	ensureBody(resp)
 	if x.transport.Prepare == nil && resp.Request == req {
 		resp.Request = x.req
 	}
@@ -112,6 +110,7 @@ func (x *exchange) blame(err error) error {
 // checkStatus returns the error that stands for a response worth retrying.
 func (x *exchange) checkStatus() error {
 	again, after := x.transport.classify(x.resp)
+	ensureBody(x.resp) // in case Classify took it away
 	if !again {
 		return nil
 	}

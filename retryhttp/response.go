@@ -18,7 +18,7 @@ const (
 // body, which ends a read that has stalled. The time is real whatever the
 // policy's clock, as the network is.
 func drain(ctx context.Context, body io.Reader) {
-	if body == nil || body == http.NoBody {
+	if body == http.NoBody {
 		return
 	}
 	done := make(chan struct{})
@@ -32,6 +32,13 @@ func drain(ctx context.Context, body io.Reader) {
 	case <-done:
 	case <-timer.C:
 	case <-ctx.Done():
+	}
+}
+
+// ensureBody puts an empty body in place of a nil one, as http.Client does.
+func ensureBody(resp *http.Response) {
+	if resp.Body == nil {
+		resp.Body = http.NoBody
 	}
 }
 

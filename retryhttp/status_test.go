@@ -133,3 +133,15 @@ func TestPolicyForLiesAboveOptions(t *testing.T) {
 		s.expect(req, "503", attempts)
 	}
 }
+
+func TestMissingBodyCountsAsEmpty(t *testing.T) {
+	s := newServer(t, false)
+	s.play().with(retry.AttemptTimeout(time.Second))
+	s.transport.Base = roundTripFunc(func(*http.Request) (*http.Response, error) { return &http.Response{StatusCode: 503}, nil })
+	s.transport.Classify = func(resp *http.Response) (bool, time.Duration) {
+		testkit.Is(t, resp.Body.Close(), nil)
+		resp.Body = nil
+		return false, 0
+	}
+	s.expect(s.get(), "503", 6)
+}

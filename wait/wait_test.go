@@ -87,6 +87,7 @@ func TestTheLastStepsBeforeOverflowAreExact(t *testing.T) {
 	testkit.Equal(t, "waits",
 		[]time.Duration{doubling.Delay(at(63, 0)), doubling.Delay(at(64, 0)), fibonacci.Delay(at(92, 0)), fibonacci.Delay(at(93, 0))},
 		[]time.Duration{1 << 62, wait.NoLimit, 7540113804746346429, wait.NoLimit})
+	testkit.Equal(t, "exactly 2⁶³", wait.ExponentialBy(1, wait.NoLimit, 2).Delay(at(64, 0)), wait.NoLimit)
 }
 
 func TestZeroNeverGrows(t *testing.T) {
