@@ -8,10 +8,13 @@ import (
 	"github.com/retrying/retrying/internal/timeout"
 )
 
-// supervise makes one attempt with all that a policy can put around it, and
-// leaves the verdict in c. If a breaker refuses the attempt, it returns the
-// call's error and leaves value alone.
-func (j *job[T]) supervise(c *call, fn func(context.Context) (T, error), value *T) error {
+// attempt makes one attempt with all that a policy can put around it, and
+// leaves the verdict in c. If the context or a breaker denies the attempt, it
+// returns the call's error and leaves value alone.
+func (j *job[T]) attempt(c *call, fn func(context.Context) (T, error), value *T) error {
+	if c.ctx.Err() != nil {
+		return c.interrupted()
+	}
 	p := c.policy
 	var held tickets
 	if len(p.layer.Breakers) > 0 {

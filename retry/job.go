@@ -12,7 +12,7 @@ import (
 // A job is a policy fitted to a function that returns T.
 type job[T any] struct {
 	policy     *Policy
-	supervised bool         // an attempt is more than a call of the function
+	supervised bool         // the policy is, or there is a driver
 	rejects    func(T) bool // the result predicates; nil if there are none
 	driver     spec.Driver
 	err        error // why the job cannot run

@@ -33,7 +33,7 @@ type Policy struct {
 	// Worked out once, so that a call pays only for what its policy uses.
 	clock      clock.Clock // nil only in the zero Policy
 	timed      bool        // something reads the times in an attempt.Info
-	supervised bool        // something happens around each attempt
+	supervised bool        // something happens before an attempt, or after a success
 	hookLists
 
 	bound sync.Map // from a result's reflect.Type to the result predicates as a func(T) bool

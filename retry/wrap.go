@@ -17,8 +17,8 @@ import (
 func Wrap[T any](fn func() (T, error), opts ...Option) func() (T, error) {
 	j := new(job[T])
 	j.prepare(append(slices.Clip(opts), optionFunc(withoutTimeout)), fn != nil)
-	call := func(context.Context) (T, error) { return fn() }
-	return func() (T, error) { return j.run(noContext, call) }
+	run := j.loop(func(context.Context) (T, error) { return fn() })
+	return func() (T, error) { return run(noContext) }
 }
 
 // WrapContext is [Wrap] for a function that takes a context. The end of that
@@ -26,7 +26,7 @@ func Wrap[T any](fn func() (T, error), opts ...Option) func() (T, error) {
 func WrapContext[T any](fn func(context.Context) (T, error), opts ...Option) func(context.Context) (T, error) {
 	j := new(job[T])
 	j.prepare(opts, fn != nil)
-	return func(ctx context.Context) (T, error) { return j.run(ctx, fn) }
+	return j.loop(fn)
 }
 
 // WrapArg is [WrapContext] for a function, or a method value, that takes one
@@ -42,7 +42,7 @@ func WrapArg[A, T any](fn func(context.Context, A) (T, error), opts ...Option) f
 			own.driver, own.supervised = any(arg).(spec.Driver), true
 			j = &own
 		}
-		return j.run(ctx, func(ctx context.Context) (T, error) { return fn(ctx, arg) })
+		return j.loop(func(ctx context.Context) (T, error) { return fn(ctx, arg) })(ctx)
 	}
 }
 
@@ -52,7 +52,7 @@ func WrapAction[A any](fn func(context.Context, A) error, opts ...Option) func(c
 	j := new(job[noResult])
 	j.prepare(opts, fn != nil)
 	return func(ctx context.Context, arg A) error {
-		_, err := j.run(ctx, func(ctx context.Context) (noResult, error) { return noResult{}, fn(ctx, arg) })
+		_, err := j.loop(func(ctx context.Context) (noResult, error) { return noResult{}, fn(ctx, arg) })(ctx)
 		return err
 	}
 }
@@ -62,7 +62,7 @@ func WrapAction[A any](fn func(context.Context, A) error, opts ...Option) func(c
 func Get[T any](ctx context.Context, fn func(context.Context) (T, error), opts ...Option) (T, error) {
 	var j job[T]
 	j.prepare(opts, fn != nil)
-	return j.run(ctx, fn)
+	return j.loop(fn)(ctx)
 }
 
 // Do is [Get] for a function that returns only an error. A result predicate is
@@ -70,6 +70,6 @@ func Get[T any](ctx context.Context, fn func(context.Context) (T, error), opts .
 func Do(ctx context.Context, fn func(context.Context) error, opts ...Option) error {
 	var j job[noResult]
 	j.prepare(opts, fn != nil)
-	_, err := j.run(ctx, func(ctx context.Context) (noResult, error) { return noResult{}, fn(ctx) })
+	_, err := j.loop(func(ctx context.Context) (noResult, error) { return noResult{}, fn(ctx) })(ctx)
 	return err
 }
