@@ -41,6 +41,10 @@ func TestCancelledBeforehand(t *testing.T) {
 	testkit.Same(t, e.Last, nil)
 	testkit.Equal(t, "message", err.Error(), "gave up before the first attempt: context canceled")
 	testkit.Equal(t, "events", events, []string{"done0"})
+
+	_, err = r.run(ctx, []error{nil}) // with nothing to do around the attempt
+	testkit.Is(t, err, context.Canceled)
+	testkit.Equal(t, "calls", len(r.calls), 0)
 }
 
 func TestCancelledInsideAnAttempt(t *testing.T) {
