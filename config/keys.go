@@ -108,12 +108,14 @@ func (k key) refuse(complaint string) error {
 	return refuse("%s %s; write it like %[1]s=%[3]s", k.name, complaint, k.example)
 }
 
+var joinWords = strings.NewReplacer("_", "", "-", "")
+
 // findKey ignores letter case, underscores and hyphens.
 func findKey(name string) (key, error) {
-	fold := strings.NewReplacer("_", "", "-", "").Replace
+	joined := joinWords.Replace(name)
 	var known []string
 	for _, k := range keys {
-		if strings.EqualFold(fold(name), fold(k.name)) {
+		if strings.EqualFold(joined, joinWords.Replace(k.name)) {
 			return k, nil
 		}
 		known = append(known, k.name)

@@ -57,9 +57,11 @@ func ErrorIs(targets ...error) OnError {
 	part := spec.Call("predicate.ErrorIs", spec.Args(targets)...)
 	part.Require(len(targets) > 0, "it has nothing to look for; pass at least one error")
 	part.Require(!slices.Contains(targets, nil), "a nil target matches no error; remove it")
-	return newOnError(part, func(err error) bool {
-		return slices.ContainsFunc(targets, func(target error) bool { return errors.Is(err, target) })
-	})
+	return newOnError(part, func(err error) bool { return isAny(err, targets) })
+}
+
+func isAny(err error, targets []error) bool {
+	return slices.ContainsFunc(targets, func(target error) bool { return errors.Is(err, target) })
 }
 
 // ErrorAs retries an error in which [errors.As] finds an E.

@@ -5,7 +5,6 @@ import (
 	"io"
 	"net"
 	"net/url"
-	"slices"
 
 	"github.com/retrying/retrying/internal/errtree"
 	"github.com/retrying/retrying/internal/spec"
@@ -25,9 +24,7 @@ import (
 // of these, the other side may have done it.
 func Transient() OnError {
 	return newOnError(spec.Call("predicate.Transient"), func(err error) bool {
-		return errors.Is(err, io.ErrUnexpectedEOF) ||
-			slices.ContainsFunc(connectionErrors, func(target error) bool { return errors.Is(err, target) }) ||
-			errtree.Any(err, isTransient)
+		return errors.Is(err, io.ErrUnexpectedEOF) || isAny(err, connectionErrors) || errtree.Any(err, isTransient)
 	})
 }
 

@@ -15,9 +15,8 @@ type exchange struct {
 	req       *http.Request // the caller's; never changed
 	timing    spec.Timing
 
-	started    bool
 	replayable bool
-	body       requestBody // nil if there is none
+	body       requestBody // nil before Start, and if there is none
 	delivered  bool        // the caller has the response
 
 	// The last attempt.
@@ -37,7 +36,6 @@ func (x *exchange) Start(timing spec.Timing) {
 		x.replayable = Idempotent(x.req)
 	}
 	x.body = newRequestBody(x.req, x.bufferLimit())
-	x.started = true
 }
 
 func (x *exchange) bufferLimit() int64 {
@@ -103,7 +101,7 @@ func (x *exchange) finish() {
 	}
 	if x.body != nil {
 		x.body.finish()
-	} else if !x.started && x.req.Body != nil {
+	} else if x.req.Body != nil { // no attempt was started, or it is http.NoBody
 		_ = x.req.Body.Close()
 	}
 }

@@ -12,8 +12,10 @@ import (
 	"github.com/retrying/retrying/retry"
 )
 
+func (o *options) policyText() string { return cmp.Or(o.policy.String(), "retry.Standard()") }
+
 func (o *options) subtitle() string {
-	return fmt.Sprintf("policy: %s; seed %d", cmp.Or(o.policy.String(), "retry.Standard()"), o.seed)
+	return fmt.Sprintf("policy: %s; seed %d", o.policyText(), o.seed)
 }
 
 func seconds(d time.Duration) float64 { return float64(d) / float64(time.Second) }
@@ -120,7 +122,7 @@ func contention(o *options) (*report, error) {
 			return nil, err
 		}
 		chart.Labels, policies = append(chart.Labels, "your policy"), append(policies, own)
-		r.summary += fmt.Sprintf("%-14s%v\n", "your policy", cmp.Or(o.policy.String(), "retry.Standard()"))
+		r.summary += fmt.Sprintf("%-14s%v\n", "your policy", o.policyText())
 	}
 
 	for i, policy := range policies {

@@ -49,8 +49,9 @@ func NewSchedule(settings config.Retry, seed uint64) (Schedule, error) {
 	}
 	var waits, totals [maxSteps][]time.Duration
 	var reached [maxSteps]int // by the random calls
-	sample := func(random func() float64, calls, weight int) {
-		s := newSolo(policy, random)
+	steps := 0
+	sample := func(random func() float64, calls, weight int, more ...retry.Option) {
+		s := newSolo(policy, random, more...)
 		for i := 0; i < calls && err == nil; i++ {
 			var last time.Duration
 			_, err = s.call(0, func(n int, at time.Duration) {
@@ -60,17 +61,14 @@ func NewSchedule(settings config.Retry, seed uint64) (Schedule, error) {
 				}
 				waits[n], totals[n], last = append(waits[n], at-last), append(totals[n], at), at
 				reached[n] += weight
+				steps = max(steps, n+1)
 			})
 		}
 	}
 	sample(newRand(seed, 0).Float64, Samples, 1)
 	sample(highestDraw, 1, 0)
 	// With no waits, time would never end the call: take it only as far as the others went.
-	steps := len(slices.DeleteFunc(slices.Clone(waits[:]), func(w []time.Duration) bool { return w == nil }))
-	if err == nil {
-		policy = retry.MustNew(policy, stop.After(steps))
-		sample(func() float64 { return 0 }, 1, 0)
-	}
+	sample(func() float64 { return 0 }, 1, 0, stop.After(steps))
 	if err != nil {
 		return Schedule{}, err
 	}
@@ -79,7 +77,7 @@ func NewSchedule(settings config.Retry, seed uint64) (Schedule, error) {
 	for n := range steps {
 		schedule.Steps = append(schedule.Steps, Step{float64(reached[n]) / Samples, spreadOf(waits[n]), spreadOf(totals[n])})
 	}
-	schedule.Longest, err = longest(settings)
+	schedule.Longest, err = longest(policy, settings)
 	return schedule, err
 }
 
@@ -91,11 +89,7 @@ func spreadOf(ds []time.Duration) Spread {
 // longest runs the call with the longest waits and attempts. Under max_elapsed
 // shorter waits can fit one more attempt in, so there the call runs on to the
 // latest time at which an attempt could end.
-func longest(settings config.Retry) (time.Duration, error) {
-	policy, err := settings.Policy()
-	if err != nil {
-		return 0, err
-	}
+func longest(policy *retry.Policy, settings config.Retry) (time.Duration, error) {
 	latest := sat.Max
 	if settings.MaxElapsed > 0 {
 		latest = sat.Add(settings.MaxElapsed, settings.Timeout)
