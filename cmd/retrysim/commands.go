@@ -7,8 +7,8 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/retrying/retrying/internal/draw"
-	"github.com/retrying/retrying/internal/sim"
+	"github.com/retrying/retrying/cmd/retrysim/internal/draw"
+	"github.com/retrying/retrying/cmd/retrysim/internal/sim"
 	"github.com/retrying/retrying/retry"
 )
 

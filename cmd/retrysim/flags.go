@@ -8,8 +8,8 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/retrying/retrying/cmd/retrysim/internal/sim"
 	"github.com/retrying/retrying/config"
-	"github.com/retrying/retrying/internal/sim"
 )
 
 // options holds the flags of all commands.

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"text/tabwriter"
 
-	"github.com/retrying/retrying/internal/draw"
+	"github.com/retrying/retrying/cmd/retrysim/internal/draw"
 )
 
 // A report is the result of a command, ready for any of the three outputs.

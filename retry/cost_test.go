@@ -1,4 +1,4 @@
-package retrying_test
+package retry_test
 
 import (
 	"context"
@@ -103,7 +103,7 @@ func TestClockIsReadOnlyIfSomethingNeedsTime(t *testing.T) {
 }
 
 func TestCorePackagesStayLight(t *testing.T) {
-	out, err := exec.Command("go", "list", "-deps", "./stop", "./wait", "./predicate", "./clock", "./retry").Output()
+	out, err := exec.Command("go", "list", "-deps", "../stop", "../wait", "../predicate", "../clock", ".").Output()
 	testkit.Is(t, err, nil)
 	for dep := range strings.FieldsSeq(string(out)) {
 		if slices.Contains([]string{"net/http", "log/slog", "encoding/json", "testing", "budget", "breaker"}, strings.TrimPrefix(dep, "github.com/retrying/retrying/")) {

@@ -7,8 +7,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/retrying/retrying/cmd/retrysim/internal/sim"
 	"github.com/retrying/retrying/config"
-	"github.com/retrying/retrying/internal/sim"
 	"github.com/retrying/retrying/internal/testkit"
 	"github.com/retrying/retrying/retry"
 	"github.com/retrying/retrying/stop"
