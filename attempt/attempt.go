@@ -3,13 +3,16 @@
 package attempt
 
 import (
+	"context"
 	"math/rand/v2"
 	"time"
+
+	"github.com/retrying/retrying/internal/ctxkey"
 )
 
 // Info is what is known about an attempt. It is a copy: changing it has no
-// effect on the call. Before the attempt has run, Took, Err, Result and
-// Retryable are zero.
+// effect on the call. Before the attempt has run, Took, Err, Result,
+// Retryable and Hint are zero.
 //
 // A test can fill one in to exercise a stop condition or a wait strategy
 // without running a call. Name the fields when you do.
@@ -48,6 +51,21 @@ type Info struct {
 
 	// Rand is the source behind [Info.Random]. Nil means math/rand/v2.
 	Rand func() float64
+
+	// Hint is the wait that Err asked for, through retry.Later or a RetryAfter
+	// method, or 0.
+	Hint time.Duration
+}
+
+// FromContext returns the attempt that ctx belongs to, as it was when it began.
+// It finds that of the nearest enclosing call with the option retry.InContext,
+// and reports false if there is none.
+func FromContext(ctx context.Context) (Info, bool) {
+	if ctx == nil {
+		return Info{}, false
+	}
+	info, ok := ctx.Value(ctxkey.Info{}).(Info)
+	return info, ok
 }
 
 // Random draws a number in [0, 1). A draw from Rand that lies outside that

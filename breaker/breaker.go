@@ -55,6 +55,10 @@ type Settings struct {
 // [ErrOpen] while it is open. The outcome of an attempt that began before the
 // latest change of state is ignored.
 //
+// Nested calls may share a breaker. While it is closed, each counts its own
+// attempts. While it is half-open, the outer attempt passes its probe on to the
+// inner one, which is the one that reaches the dependency.
+//
 // A Breaker is safe for concurrent use. It has no goroutine and no clock: it
 // takes the time from the policy of each call, so the policies that share one
 // should share a clock. The zero value is invalid.
@@ -100,7 +104,7 @@ func (b *Breaker) Apply(s *spec.Spec) {
 		s.Refuse(fmt.Sprintf("breaker.Settings{Window: %d}", c.Window),
 			fmt.Sprintf("it can never hold %d failures; raise Window or lower Failures", c.Failures))
 	}
-	s.Breakers = append(s.Breakers, c)
+	spec.AddOnce(&s.Breakers, spec.Breaker(c))
 }
 
 func (b *Breaker) made() bool { return b != nil && b.circuit != nil }

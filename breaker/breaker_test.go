@@ -280,3 +280,57 @@ func TestHugeSettingsCostNothing(t *testing.T) {
 	r := newRig(t, breaker.Settings{Failures: 1, Window: math.MaxInt, Cooldown: wait.NoLimit, Probes: math.MaxInt})
 	testkit.Is(t, r.call(errDown, stop.After(2), wait.Fixed(wait.NoLimit-1)), breaker.ErrOpen)
 }
+
+func TestBreakerSharedByNestedCallsCloses(t *testing.T) {
+	for name, relay := range map[string]func(error) error{
+		"the error":   func(err error) error { return err },
+		"its message": func(err error) error { return errors.New(err.Error()) },
+		"another":     func(error) error { return io.EOF },
+	} {
+		for _, passDown := range []bool{true, false} {
+			if name == "another" && !passDown {
+				continue // nothing then shows that the calls are nested
+			}
+			for _, probes := range []int{1, 3} {
+				r, requests, outcome := halfOpen(t, breaker.Settings{Probes: probes}), 0, errDown
+				fn := func(context.Context) error { requests++; return outcome }
+				for range 3 {
+					inner := fn
+					fn = func(ctx context.Context) error {
+						if err := retry.Do(map[bool]context.Context{true: ctx, false: t.Context()}[passDown], inner, r.policy); err != nil {
+							return relay(err)
+						}
+						return nil
+					}
+				}
+				for _, want := range []breaker.State{breaker.Open, breaker.Closed} {
+					for range 10 {
+						_ = fn(t.Context())
+					}
+					testkit.Equal(t, fmt.Sprint(name, passDown, probes), r.State(), want)
+					if want == breaker.Open {
+						testkit.Equal(t, "requests while it is down", requests, 1)
+					}
+					r.clock.Advance(cooldown)
+					outcome = nil
+				}
+			}
+		}
+	}
+}
+
+func TestNestedProbesCountOnce(t *testing.T) {
+	r := halfOpen(t, breaker.Settings{Probes: 2})
+	for _, want := range []breaker.State{breaker.HalfOpen, breaker.Closed} {
+		testkit.Is(t, retry.Do(t.Context(), func(ctx context.Context) error {
+			return retry.Do(ctx, func(context.Context) error { return nil }, r.policy)
+		}, r.policy), nil)
+		r.expect(want)
+	}
+}
+
+func TestRefusalByAnotherBreakerIsAFailure(t *testing.T) {
+	r := halfOpen(t, breaker.Settings{})
+	_ = r.call(breaker.ErrOpen)
+	r.expect(breaker.Open)
+}

@@ -1,6 +1,7 @@
 package breaker
 
 import (
+	"context"
 	"fmt"
 	"sync"
 	"sync/atomic"
@@ -27,6 +28,8 @@ type circuit struct {
 	openedAt time.Time // when open
 	probing  int       // when half-open: probes let through and not abandoned
 	passed   int       // when half-open: probes that succeeded
+	refusals int       // when half-open: attempts that found no probe free
+	spare    int       // when half-open: probes beyond Probes, for nested calls
 
 	changes announcer
 }
@@ -39,10 +42,9 @@ func (c *circuit) Timed() bool { return c.IsFailure != nil }
 
 func (c *circuit) current() era { return era(c.era.Load()) }
 
-func (c *circuit) Admit(clk clock.Clock) (spec.Ticket, error) {
-	e := c.current()
-	if e.state() == Closed {
-		return spec.Ticket(e), nil
+func (c *circuit) Admit(ctx context.Context, clk clock.Clock) (context.Context, spec.Ticket, error) {
+	if e := c.current(); e.state() == Closed {
+		return ctx, spec.Ticket{Era: uint64(e)}, nil
 	}
 	// OnChange runs before a probe is taken, so that its panic cannot lose one.
 	now := clk.Now()
@@ -52,23 +54,19 @@ func (c *circuit) Admit(clk clock.Clock) (spec.Ticket, error) {
 		}
 	})
 
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	e = c.current()
-	if e.state() == Open || e.state() == HalfOpen && c.probing == c.Probes {
-		return 0, ErrOpen
+	outer, _ := ctx.Value(probeKey{c}).(spec.Ticket)
+	t, err := c.ticket(outer)
+	if t.Probe != nil {
+		ctx = context.WithValue(ctx, probeKey{c}, t)
 	}
-	if e.state() == HalfOpen {
-		c.probing++
-	}
-	return spec.Ticket(e), nil
+	return ctx, t, err
 }
 
 func (c *circuit) Report(t spec.Ticket, clk clock.Clock, info attempt.Info, failed bool) {
 	if c.IsFailure != nil {
 		failed = c.judge(t, info)
 	}
-	began := era(t)
+	began := era(t.Era)
 	if !failed && began.state() == Closed && !c.troubled.Load() {
 		return
 	}
@@ -76,8 +74,9 @@ func (c *circuit) Report(t spec.Ticket, clk clock.Clock, info attempt.Info, fail
 	if failed {
 		now = clk.Now()
 	}
+	turnedAway := t.Probe != nil && wasRefused(info.Err)
 	c.update(func() {
-		if began == c.current() {
+		if began == c.current() && (t.Probe == nil || c.useProbe(t.Probe, turnedAway)) {
 			c.count(failed, now)
 		}
 	})
@@ -97,12 +96,13 @@ func (c *circuit) judge(t spec.Ticket, info attempt.Info) bool {
 }
 
 func (c *circuit) Abandon(t spec.Ticket) {
-	if era(t).state() != HalfOpen {
+	if t.Probe == nil {
 		return
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if era(t) == c.current() {
+	if c.holds(t) {
+		t.Probe.Spent = true
 		c.probing--
 	}
 }
@@ -160,7 +160,7 @@ func (c *circuit) count(failed bool, now time.Time) {
 // enter begins a new era.
 func (c *circuit) enter(to State) {
 	e := c.current()
-	c.window, c.probing, c.passed = window{}, 0, 0
+	c.window, c.probing, c.passed, c.refusals, c.spare = window{}, 0, 0, 0, 0
 	c.troubled.Store(false)
 	c.era.Store(uint64(e.next(to)))
 	if from := e.state(); from != to && c.OnChange != nil {

@@ -79,5 +79,5 @@ func (b *Budget) Apply(s *spec.Spec) {
 	check("Ratio", a.Ratio)
 	check("Burst", float64(a.Burst))
 	check("PerSecond", a.PerSecond)
-	s.Budgets = append(s.Budgets, a)
+	spec.AddOnce(&s.Budgets, spec.Budget(a))
 }

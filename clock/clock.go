@@ -40,12 +40,7 @@ func (*realClock) Sleep(ctx context.Context, d time.Duration) error {
 	if err := ctx.Err(); err != nil || d <= 0 {
 		return err
 	}
-	return await(ctx, time.NewTimer(d))
-}
-
-// await is apart from Sleep so that its frame is not on the stack while the
-// timer is allocated, which would make some sleepers outgrow the smallest stack.
-func await(ctx context.Context, timer *time.Timer) error {
+	timer := time.NewTimer(d)
 	select {
 	case <-timer.C:
 		return nil

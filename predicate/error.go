@@ -1,14 +1,15 @@
 package predicate
 
 import (
-	"errors"
 	"fmt"
 	"reflect"
 	"regexp"
 	"slices"
 	"strconv"
 
+	"github.com/retrying/retrying/internal/errtree"
 	"github.com/retrying/retrying/internal/spec"
+	"github.com/retrying/retrying/internal/timeout"
 )
 
 // An OnError decides whether an error is retried. It is immutable and safe for
@@ -47,28 +48,38 @@ func (p OnError) Apply(s *spec.Spec) {
 
 // Error retries an error if match returns true. Match never sees a nil error,
 // and calls that share the predicate may run it concurrently.
+//
+// If an attempt ran into retry.AttemptTimeout and its error does not say so,
+// match is also asked about a form that matches context.DeadlineExceeded.
 func Error(match func(error) bool) OnError {
-	return newOnError(spec.FuncCall("predicate.Error", match == nil), match)
+	return newOnError(spec.FuncCall("predicate.Error", match == nil), func(err error) bool {
+		late, ok := err.(*timeout.Error) //nolint:errorlint // the loop puts it outermost
+		return ok && match(late.Err) || match(err)
+	})
 }
 
-// ErrorIs retries an error that matches one of the targets by [errors.Is].
+// None retries no error. With it, a policy retries only the errors that are
+// marked with retry.Later or owned by a retry.On.
+func None() OnError { return none }
+
+var none = newOnError(spec.Call("predicate.None"), func(error) bool { return false })
+
+// ErrorIs retries an error that matches one of the targets by errors.Is.
 func ErrorIs(targets ...error) OnError {
 	targets = slices.Clone(targets)
 	part := spec.Call("predicate.ErrorIs", spec.Args(targets)...)
 	part.Require(len(targets) > 0, "it has nothing to look for; pass at least one error")
 	part.Require(!slices.Contains(targets, nil), "a nil target matches no error; remove it")
-	return newOnError(part, func(err error) bool { return isAny(err, targets) })
+	return newOnError(part, func(err error) bool {
+		return slices.ContainsFunc(targets, func(target error) bool { return errtree.Is(err, target) })
+	})
 }
 
-func isAny(err error, targets []error) bool {
-	return slices.ContainsFunc(targets, func(target error) bool { return errors.Is(err, target) })
-}
-
-// ErrorAs retries an error in which [errors.As] finds an E.
+// ErrorAs retries an error in which errors.As finds an E.
 func ErrorAs[E error]() OnError {
 	return newOnError(spec.Call(fmt.Sprintf("predicate.ErrorAs[%v]", reflect.TypeFor[E]())), func(err error) bool {
-		var target E
-		return errors.As(err, &target)
+		_, found := errtree.As[E](err)
+		return found
 	})
 }
 
@@ -82,5 +93,5 @@ func ErrorMatches(pattern *regexp.Regexp) OnError {
 	}
 	part := spec.Call("predicate.ErrorMatches", text)
 	part.Require(pattern != nil, "the pattern is nil; pass one from regexp.MustCompile")
-	return newOnError(part, func(err error) bool { return pattern.MatchString(err.Error()) })
+	return newOnError(part, func(err error) bool { return pattern.MatchString(errtree.Message(err)) })
 }

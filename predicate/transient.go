@@ -1,12 +1,7 @@
 package predicate
 
 import (
-	"errors"
-	"io"
-	"net"
-	"net/url"
-
-	"github.com/retrying/retrying/internal/errtree"
+	"github.com/retrying/retrying/internal/netfault"
 	"github.com/retrying/retrying/internal/spec"
 )
 
@@ -15,28 +10,16 @@ import (
 //
 //   - a timeout: an error whose Timeout method returns true, as that of
 //     context.DeadlineExceeded does;
-//   - a connection that was refused, reset, aborted or broken;
-//   - [io.ErrUnexpectedEOF], or [io.EOF] as the cause of a [net.OpError] or a
-//     [url.Error], but not a bare io.EOF;
+//   - a connection that was refused, reset, aborted or broken, and a network or
+//     a host that is down or cannot be reached, through a SOCKS proxy too;
+//   - io.ErrUnexpectedEOF, or io.EOF as the cause of a net.OpError or a
+//     url.Error, but not a bare io.EOF;
+//   - an HTTP reply that is cut in its headers, an HTTP/2 stream reset or
+//     GOAWAY, and a damaged TLS record;
 //   - a temporary DNS failure, but not "no such host".
 //
 // Whether it is safe to repeat the work is for the caller to judge: after most
 // of these, the other side may have done it.
-func Transient() OnError {
-	return newOnError(spec.Call("predicate.Transient"), func(err error) bool {
-		return errors.Is(err, io.ErrUnexpectedEOF) || isAny(err, connectionErrors) || errtree.Any(err, isTransient)
-	})
-}
+func Transient() OnError { return transient }
 
-// isTransient looks at one error of a tree.
-func isTransient(err error) bool {
-	switch e := err.(type) { //nolint:errorlint // errtree does the unwrapping
-	case *net.DNSError:
-		return e.Temporary() && !e.IsNotFound
-	case *net.OpError, *url.Error: // their Timeout only repeats that of the error inside
-		return errors.Is(e, io.EOF)
-	case interface{ Timeout() bool }:
-		return e.Timeout()
-	}
-	return false
-}
+var transient = newOnError(spec.Call("predicate.Transient"), netfault.Passing)

@@ -1,13 +1,17 @@
 package retry_test
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"os"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"github.com/retrying/retrying/attempt"
+	"github.com/retrying/retrying/breaker"
 	"github.com/retrying/retrying/clock"
 	"github.com/retrying/retrying/internal/testkit"
 	"github.com/retrying/retrying/predicate"
@@ -184,4 +188,45 @@ func (brokenClock) Sleep(context.Context, time.Duration) error { return errOther
 func TestClockThatFailsEndsTheCall(t *testing.T) {
 	err := retry.Do(t.Context(), func(context.Context) error { return errBoom }, retry.WithClock(brokenClock{}))
 	testkit.Is(t, err, errBoom, errOther)
+}
+
+func TestFailureBeforeACutAttemptIsKept(t *testing.T) {
+	for _, opt := range []retry.Option{retry.BareErrors, predicate.ErrorIs(errBoom)} {
+		synctest.Test(t, func(t *testing.T) {
+			ctx, cancel := context.WithTimeout(t.Context(), 2500*time.Millisecond)
+			defer cancel()
+			err := retry.Do(ctx, func(ctx context.Context) error { return cmp.Or(clock.Real().Sleep(ctx, second), errBoom) }, opt)
+			testkit.Is(t, err, errBoom, context.DeadlineExceeded)
+			testkit.Same(t, testkit.As[*retry.Error](t, err).Earlier, errBoom)
+			testkit.Mentions(t, err, "after 3 attempts", "; before that: boom")
+		})
+	}
+
+	r := newRig()
+	ctx, cancel := context.WithCancel(t.Context())
+	r.clock.AfterFunc(90*second, cancel)
+	_, err := r.run(ctx, []error{errOther, errBoom}, wait.Fixed(time.Minute))
+	testkit.Same(t, testkit.As[*retry.Error](t, err).Earlier, nil) // it was the wait that was cut
+}
+
+func TestTimeoutInOtherWordsIsJudgedAsOne(t *testing.T) {
+	onBothClocks(t, func(t *testing.T, c clock.Clock) {
+		for p, want := range map[retry.Option]int{
+			predicate.Transient(): 2, predicate.ErrorIs(context.DeadlineExceeded): 2, predicate.ErrorIs(errOther): 2,
+			predicate.Error(func(err error) bool { return err == errOther }): 2, //nolint:errorlint // users do
+			predicate.Not(predicate.Transient()):                             1,
+			retry.MustNew(retry.Unless(predicate.Transient())):               1,
+		} {
+			calls := 0
+			b := breaker.New(breaker.Settings{Failures: want, IsFailure: func(i attempt.Info) bool { return errors.Is(i.Err, context.DeadlineExceeded) }})
+			err := retry.Do(t.Context(), func(ctx context.Context) error { calls++; _ = c.Sleep(ctx, time.Hour); return errOther },
+				p, b, stop.After(2), retry.AttemptTimeout(second), retry.WithClock(c), retry.DetailedErrors)
+			testkit.Equal(t, fmt.Sprint(p), calls, want)
+			testkit.Equal(t, "breaker", b.State(), breaker.Open)
+			testkit.Same(t, testkit.As[*retry.Error](t, err).Last, errOther)
+			testkit.Equal(t, "a timeout", os.IsTimeout(err) && errors.Is(err, context.DeadlineExceeded), true)
+		}
+		err := retry.Do(t.Context(), returning(errOther), predicate.Transient(), retry.AttemptTimeout(second), retry.WithClock(c))
+		testkit.Same(t, err, errOther)
+	})
 }

@@ -5,12 +5,15 @@ import (
 	"errors"
 	"fmt"
 	"os/exec"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/retrying/retrying/attempt"
+	"github.com/retrying/retrying/breaker"
+	"github.com/retrying/retrying/budget"
 	"github.com/retrying/retrying/clock"
 	"github.com/retrying/retrying/internal/testkit"
 	"github.com/retrying/retrying/predicate"
@@ -109,5 +112,45 @@ func TestCorePackagesStayLight(t *testing.T) {
 		if slices.Contains([]string{"net/http", "log/slog", "encoding/json", "testing", "budget", "breaker"}, strings.TrimPrefix(dep, "github.com/retrying/retrying/")) {
 			t.Errorf("the core imports %s", dep)
 		}
+	}
+}
+
+func TestHeldLoopAndStackedPoliciesAllocateNothing(t *testing.T) {
+	ctx, top := t.Context(), retry.MustNew(stop.After(2))
+	testkit.NoAllocs(t, "a held loop", func() {
+		call := retry.Begin(ctx, retry.Standard(), top)
+		defer call.Close()
+		for call.Next() {
+			call.Report(nil)
+		}
+	})
+}
+
+func TestOnePolicyLiesOverManyInBoundedMemory(t *testing.T) {
+	top, before := retry.MustNew(wait.Fixed(second)), testkit.Heap()
+	for n := range 20_000 {
+		both := retry.MustNew(retry.MustNew(stop.After(n+1)), top)
+		_, again := both.Delay(attempt.Info{Number: n + 1, Err: errBoom})
+		_, before := both.Delay(attempt.Info{Number: n, Err: errBoom})
+		if again || !before && n > 0 {
+			t.Fatalf("over stop.After(%d), got %v", n+1, both)
+		}
+	}
+	if grown := testkit.Heap() - before; grown > 64<<10 {
+		t.Errorf("the heap grew by %d bytes", grown)
+	}
+	runtime.KeepAlive(top)
+}
+
+func TestOptionsOfOneCallDoNotReachTheNext(t *testing.T) {
+	var events []string
+	for range 3 {
+		_, _ = failing(errBoom, retry.Standard(), retry.Name("a"), retry.Unless(predicate.ErrorIs(errOther)), predicate.ErrorIs(errBoom), predicate.Equal(3),
+			retry.On(predicate.ErrorIs(errOther), stop.After(1)), tracing("", &events), noting("", &events), breaker.New(breaker.Settings{}),
+			budget.New(budget.Settings{Burst: 1}))
+		events = nil
+		r, err := failing(errOther, retry.MustNew(), stop.After(7))
+		testkit.Equal(t, "message", err.Error(), "gave up after 7 attempts: other")
+		testkit.Equal(t, "time and events", fmt.Sprint(r.now(), events), "0s []")
 	}
 }

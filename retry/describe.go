@@ -15,8 +15,12 @@ func (p *Policy) String() string {
 	if !p.valid() {
 		return "retry.Policy{}"
 	}
-	l := &p.layer
-	return "retry.New(" + strings.Join(slices.Concat(
+	l := p.layer
+	var cases []string
+	for _, c := range l.Cases {
+		cases = append(cases, (*on)(c).String())
+	}
+	return call("retry.New",
 		when(l.Name.Given, fmt.Sprintf("retry.Name(%q)", l.Name.Value)),
 		when(l.ClearsStops, "stop.Never()"),
 		each("%v", l.Stops),
@@ -24,16 +28,26 @@ func (p *Policy) String() string {
 		each("%v", l.OnError),
 		each("%v", l.OnResult),
 		each("retry.Unless(%v)", l.Unless),
+		cases,
+		when(l.UnlessNested, "retry.UnlessNested()"),
+		when(l.InContext, "retry.InContext()"),
 		duration("retry.AttemptTimeout", l.AttemptTimeout),
 		duration("retry.MaxHint", l.MaxHint),
 		duration("retry.ResetAfter", l.ResetAfter),
 		each("%v", l.Budgets),
 		each("%v", l.Breakers),
+		each("%v", l.Throttles),
+		slices.Repeat([]string{new(gate).String()}, len(l.Gates)),
 		slices.Repeat([]string{"retry.Hooks{...}"}, len(l.Hooks)),
 		when(l.Clock.Given, fmt.Sprintf("retry.WithClock(%T)", l.Clock.Value)),
 		when(l.Rand.Given, "retry.WithRand(func)"),
 		when(l.ErrorForm.Given, errorFormNames[l.ErrorForm.Value]),
-	), ", ") + ")"
+	)
+}
+
+// call writes out a call with the given arguments.
+func call(name string, args ...[]string) string {
+	return name + "(" + strings.Join(slices.Concat(args...), ", ") + ")"
 }
 
 var errorFormNames = [...]string{

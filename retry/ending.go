@@ -4,48 +4,73 @@ import (
 	"context"
 	"errors"
 	"fmt"
+
+	"github.com/retrying/retrying/internal/errtree"
 )
 
-// end runs OnDone and returns err, the error of the whole call.
-func (c *call) end(err error) error {
-	if len(c.policy.onDone) == 0 {
-		return err
+// The reasons for a call that was not stepped to its end.
+var (
+	errUnreported = errors.New("Next came before the attempt was reported; call Report after each attempt")
+	errNoAttempt  = errors.New("no attempt was running; call Report once after each Next")
+	errNotEnded   = errors.New("the call has not ended; call Report after each attempt, and Next until it returns false")
+	errClosed     = errors.New("the call was left before it had ended")
+)
+
+// finish ends the call with err, and runs OnDone.
+func (c *Call) finish(err error) {
+	if c.phase == ended { // a hook has closed it
+		return
 	}
-	if c.attempts > 0 {
-		c.readClock()
+	c.end(err)
+	if err != nil && (c.attempts == 0 || c.failure() != nil) {
+		reportNested(c.ctx)
 	}
+	read := false
+	for i := range c.policy.layer.Hooks {
+		if onDone := c.policy.layer.Hooks[i].OnDone; onDone != nil {
+			if !read {
+				c.elapsed, read = c.sinceStart(), true
+			}
+			onDone(c.ctx, c.info(), err)
+		}
+	}
+}
+
+// end ends the call with err, and frees all that it holds.
+func (c *Call) end(err error) {
+	started := c.phase == running
+	c.phase, c.ending = ended, err
+	c.release(started, err)
 	if !c.slept {
 		c.wait = 0
 	}
-	for _, h := range c.policy.onDone {
-		h(c.ctx, c.info(), err)
-	}
-	return err
 }
 
 // notRetryable returns the error for an attempt that needs or gets no retry.
-func (c *call) notRetryable() error {
-	if c.err == nil {
+func (c *Call) notRetryable() error {
+	switch {
+	case c.failure() == nil:
 		return nil
-	}
-	if c.errorForm() == DetailedErrors {
+	case c.cut && !c.permanent && !c.aborted && c.ctx.Err() != nil && errtree.Is(c.err, c.ctx.Err()):
+		return c.interrupted() // the context's error alone would hide the failures before it
+	case c.err == nil || c.policy.errorForm() == DetailedErrors:
 		return c.giveUp(ErrNotRetryable, "")
 	}
 	return settle(c.err)
 }
 
 // exhausted returns the error for a call that has reached a limit.
-func (c *call) exhausted(detail string) error {
-	if c.errorForm() == BareErrors && c.err != nil {
-		return c.err
+func (c *Call) exhausted(detail string) error {
+	if c.policy.errorForm() == BareErrors && c.err != nil {
+		return settle(c.err)
 	}
 	return c.giveUp(ErrExhausted, detail)
 }
 
 // interrupted returns the error for a call whose context has ended.
-func (c *call) interrupted() error {
+func (c *Call) interrupted() error {
 	reason := c.ctx.Err()
-	if cause := context.Cause(c.ctx); errors.Is(cause, reason) {
+	if cause := context.Cause(c.ctx); errtree.Is(cause, reason) {
 		reason = cause
 	} else if cause != nil {
 		reason = fmt.Errorf("%w: %w", reason, cause)
@@ -53,22 +78,21 @@ func (c *call) interrupted() error {
 	return c.giveUp(reason, "")
 }
 
-// sleepFailed returns the error for a call whose clock's Sleep returned err.
-func (c *call) sleepFailed(err error) error {
-	if c.ctx.Err() == nil { // a custom clock has a reason of its own
-		return c.giveUp(err, "")
+// unfinished returns the error for a call that its user has stopped stepping.
+func (c *Call) unfinished(reason error) error {
+	if c.phase != running && c.ctx.Err() != nil {
+		return c.interrupted()
 	}
-	return c.interrupted()
+	return c.giveUp(reason, "")
 }
 
-func (c *call) giveUp(reason error, detail string) error {
-	e := &Error{Name: c.policy.layer.Name.Value, Attempts: c.attempts, Waited: c.waited, Reason: reason, detail: detail}
-	if c.err != nil {
-		e.Last = settle(c.err)
-	} else if c.attempts > 0 {
-		e.Last = ErrRejected
+func (c *Call) giveUp(reason error, detail string) error {
+	e := &Error{
+		Name: c.policy.layer.Name.Value, Attempts: c.attempts, Waited: c.waited, Reason: reason, Last: settle(c.failure()),
+		detail: detail, expired: c.timeoutUnsaid(),
+	}
+	if c.cut && errtree.Message(c.earlier) != errtree.Message(c.err) {
+		e.Earlier = settle(c.earlier)
 	}
 	return e
 }
-
-func (c *call) errorForm() ErrorForm { return ErrorForm(c.policy.layer.ErrorForm.Value) }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/retrying/retrying/internal/errtree"
+	"github.com/retrying/retrying/internal/match"
 )
 
 var (
@@ -15,8 +16,8 @@ var (
 	ErrExhausted = errors.New("retries exhausted")
 
 	// ErrNotRetryable is the reason when an error may not be retried. Only
-	// [DetailedErrors] reports it, and package retryhttp for a request that
-	// cannot be repeated.
+	// [DetailedErrors] reports it, and a call whose attempt cannot be repeated,
+	// such as a POST under package retryhttp.
 	ErrNotRetryable = errors.New("not retryable")
 
 	// ErrRejected stands in for the last error when the last attempt returned a
@@ -28,9 +29,9 @@ var (
 	ErrInvalidPolicy = errors.New("invalid retry policy")
 )
 
-// An Error says why a call gave up. [errors.Is] and [errors.As] see both Reason
-// and Last. When calls are nested they also see the reasons of the inner ones;
-// the Reason of the outermost Error says why the outermost call ended.
+// An Error says why a call gave up. [errors.Is] and [errors.As] see Reason,
+// Last and Earlier. When calls are nested they also see the reasons of the inner
+// ones; the Reason of the outermost Error says why the outermost call ended.
 type Error struct {
 	// Name is the name given with [Name], or "".
 	Name string
@@ -42,15 +43,21 @@ type Error struct {
 	Waited time.Duration
 
 	// Reason is [ErrExhausted], [ErrNotRetryable], budget.ErrSpent,
-	// breaker.ErrOpen, or an error that matches both the context's error and
-	// its cause.
+	// breaker.ErrOpen, throttle.ErrBusy, the refusal of a [Gate], or an error
+	// that matches both the context's error and its cause.
 	Reason error
 
 	// Last is the last attempt's error, [ErrRejected] if its result was
 	// rejected, or nil if no attempt was made.
 	Last error
 
-	detail string // what the message says in place of Reason
+	// Earlier is the failure before Last. It is kept only if the call's context
+	// cut the last attempt short, since Last then says little about what was
+	// wrong, and only if the two read differently.
+	Earlier error
+
+	detail  string // what the message says in place of Reason
+	expired bool   // the last attempt ran into its AttemptTimeout
 }
 
 // Error returns a message such as
@@ -60,6 +67,9 @@ type Error struct {
 // A reason other than a stop condition is given in parentheses. The message
 // never holds a result.
 func (e *Error) Error() string {
+	if e == nil {
+		return "<nil>"
+	}
 	var b strings.Builder
 	b.WriteString(prefix(e.Name))
 	switch e.Attempts {
@@ -82,16 +92,27 @@ func (e *Error) Error() string {
 	if e.Last != nil {
 		fmt.Fprintf(&b, ": %v", e.Last)
 	}
+	if e.Earlier != nil {
+		fmt.Fprintf(&b, "; before that: %v", e.Earlier)
+	}
 	return b.String()
 }
 
-// Unwrap returns Reason and Last, leaving out one that is nil.
+// Unwrap returns Reason, Last and Earlier, leaving out any that is nil. If the
+// last attempt ran into its [AttemptTimeout] and Last does not say so, it also
+// returns context.DeadlineExceeded.
 func (e *Error) Unwrap() []error {
-	errs := make([]error, 0, 2)
-	for _, err := range [...]error{e.Reason, e.Last} {
+	if e == nil {
+		return nil
+	}
+	errs := make([]error, 0, 3)
+	for _, err := range [...]error{e.Reason, e.Last, e.Earlier} {
 		if err != nil {
-			errs = append(errs, err)
+			errs = append(errs, shield(err))
 		}
+	}
+	if e.expired {
+		errs = append(errs, context.DeadlineExceeded)
 	}
 	return errs
 }
@@ -100,14 +121,21 @@ func (e *Error) Unwrap() []error {
 // It is false if the call was cancelled. The errors of net/http and
 // os.IsTimeout rely on this method.
 func (e *Error) Timeout() bool {
-	return errtree.Any(e.Reason, isTimeout) ||
-		!errors.Is(e.Reason, context.Canceled) && errtree.Any(e.Last, isTimeout)
+	return e != nil && (holdsTimeout(e.Reason) || !e.cancelled() && (e.expired || holdsTimeout(e.Last)))
 }
 
-func isTimeout(err error) bool {
-	t, ok := err.(interface{ Timeout() bool })
-	return ok && t.Timeout()
+// Temporary makes an *Error a net.Error, as callers of an http.RoundTripper
+// expect. It is true for a timeout, and otherwise what Last says of itself.
+// It does not tell whether another call is worth making.
+func (e *Error) Temporary() bool {
+	if e == nil || e.cancelled() {
+		return false
+	}
+	last, ok := errtree.As[interface{ Temporary() bool }](e.Last)
+	return e.Timeout() || ok && !match.IsNil(last) && last.Temporary()
 }
+
+func (e *Error) cancelled() bool { return errtree.Is(e.Reason, context.Canceled) }
 
 // invalid returns the error for a policy that has the given problems.
 func invalid(name string, problems ...string) error {

@@ -22,7 +22,8 @@ type Hooks struct {
 	OnRetry func(context.Context, attempt.Info)
 
 	// OnDone runs once a call, with the last attempt and the error that the
-	// call returns. It is skipped after a panic, and if the policy is invalid.
+	// call returns. It is skipped if the policy is invalid, and by the
+	// decorators after a panic.
 	OnDone func(context.Context, attempt.Info, error)
 }
 
@@ -31,26 +32,14 @@ func (h Hooks) Apply(s *spec.Spec) { s.Hooks = append(s.Hooks, spec.Hooks(h)) }
 
 type hook = func(context.Context, attempt.Info)
 
-// hookLists holds a policy's hooks by the moment they run at, without the nil ones.
-type hookLists struct {
-	beforeAttempt, afterAttempt, onRetry []hook
-	onDone                               []func(context.Context, attempt.Info, error)
-}
-
-func sortHooks(all []spec.Hooks) hookLists {
-	var lists hookLists
-	add := func(list *[]hook, h hook) {
-		if h != nil {
-			*list = append(*list, h)
+// notify runs the hook that pick chooses from each Hooks, and reports whether
+// there was any.
+func (c *Call) notify(pick func(*spec.Hooks) hook) (ran bool) {
+	for i := range c.policy.layer.Hooks {
+		if h := pick(&c.policy.layer.Hooks[i]); h != nil {
+			h(c.ctx, c.info())
+			ran = true
 		}
 	}
-	for _, h := range all {
-		add(&lists.beforeAttempt, h.BeforeAttempt)
-		add(&lists.afterAttempt, h.AfterAttempt)
-		add(&lists.onRetry, h.OnRetry)
-		if h.OnDone != nil {
-			lists.onDone = append(lists.onDone, h.OnDone)
-		}
-	}
-	return lists
+	return ran
 }

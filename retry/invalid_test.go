@@ -67,6 +67,13 @@ func TestInvalidOptionsSayWhatToChange(t *testing.T) {
 		{retry.WithClock(nil), "retry.WithClock(nil): the clock is nil"},
 		{retry.WithClock(noClock), "retry.WithClock(nil): the clock is nil"},
 		{retry.WithRand(nil), "retry.WithRand(nil): the function is nil"},
+		{wait.JitterBy(wait.None(), 20), "wait.JitterBy(wait.None(), 20): the fraction must be from 0 to 1"},
+		{wait.JitterBy(wait.None(), math.NaN()), "the fraction must be"},
+		{retry.Gate(nil), "retry.Gate(nil): the function is nil"},
+		{retry.On(predicate.OnError{}), "predicate.OnError{}: this is the zero value"},
+		{retry.On(predicate.None(), stop.After(0)), "retry.On(predicate.None(), …): stop.After(0)"},
+		{retry.On(predicate.None(), retry.Standard()), "it takes only stops and waits"},
+		{retry.On(predicate.None(), retry.On(predicate.None())), "it takes only stops and waits"},
 		{retry.ErrorForm(3), "retry.ErrorForm(3): use retry.DefaultErrors"},
 		{retry.ErrorForm(-1), "retry.ErrorForm(-1)"},
 	} {
@@ -95,6 +102,10 @@ func TestMisuseOfADecoratorIsInvalid(t *testing.T) {
 		"the function to retry is nil": {
 			errOf(retry.Wrap[int](nil)()), errOf(retry.WrapContext[int](nil)(ctx)), errOf(retry.WrapArg[int, int](nil)(ctx, 0)),
 			retry.WrapAction[int](nil)(ctx, 0), errOf(retry.Get[int](ctx, nil)), retry.Do(ctx, nil, retry.Standard()),
+		},
+		"gives its function no context to": {
+			errOf(retry.Wrap(func() (int, error) { return 0, never(ctx) }, retry.UnlessNested())()),
+			errOf(retry.Wrap(func() (int, error) { return 0, never(ctx) }, retry.InContext())()),
 		},
 		"the context is nil":  {retry.Do(none, never)},
 		"nil *retry.Policy":   {retry.Do(ctx, never, (*retry.Policy)(nil))},

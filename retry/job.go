@@ -11,11 +11,14 @@ import (
 
 // A job is a policy fitted to a function that returns T.
 type job[T any] struct {
-	policy     *Policy
-	supervised bool         // the policy is, or there is a driver
-	rejects    func(T) bool // the result predicates; nil if there are none
-	driver     spec.Driver
-	err        error // why the job cannot run
+	policy  *Policy
+	rejects func(T) bool // the result predicates; nil if there are none
+	polling bool         // it is a job of Poll
+	err     error        // why the job cannot run
+
+	// direct is set if the job is valid, and nothing has to happen before its
+	// first attempt or after a success.
+	direct bool
 }
 
 // noResult is the result type of a function that returns only an error.
@@ -24,30 +27,41 @@ type noResult struct{}
 // noContext stands in for the context of a function that takes none.
 var noContext context.Context = &struct{ context.Context }{context.Background()}
 
-// prepare fits opts to a function, which the caller has checked for nil.
-func (j *job[T]) prepare(opts []Option, hasFunc bool) {
-	var p *Policy
-	if len(opts) == 1 {
-		p, _ = opts[0].(*Policy)
-	}
-	if !p.valid() {
-		if p, j.err = New(opts...); j.err != nil {
-			return
-		}
-	}
-	j.policy, j.supervised = p, p.supervised
-	if !hasFunc {
-		j.err = invalid(p.layer.Name.Value, "the function to retry is nil; pass one")
-	} else if len(p.layer.OnResult) > 0 {
+const nilContext = "the context is nil; pass context.Background()"
+
+// newJob fits opts to a function, which the caller has checked for nil.
+func newJob[T any](opts []Option, hasFunc bool) *job[T] {
+	j := new(job[T])
+	p, err := New(opts...)
+	j.fit(p, err, hasFunc)
+	return j
+}
+
+// fit takes the outcome of checking the options.
+func (j *job[T]) fit(p *Policy, err error, hasFunc bool) {
+	j.policy, j.err = p, err
+	switch {
+	case err != nil:
+	case !hasFunc:
+		j.err = p.invalid("the function to retry is nil; pass one")
+	case len(p.layer.OnResult) > 0:
 		j.rejects, j.err = bindResults[T](p)
+	default:
+		j.direct = !p.supervised
 	}
 }
 
-// withoutTimeout goes last in the options of a function that takes no context.
-func withoutTimeout(s *spec.Spec) {
+// withoutContext goes last in the options of a function that takes no context.
+func withoutContext(s *spec.Spec) {
+	const advice = "retry.Wrap gives its function no context%s; use retry.WrapContext"
 	if d := s.AttemptTimeout.Value; d > 0 {
-		s.Refuse(fmt.Sprintf("retry.AttemptTimeout(%v)", d),
-			"retry.Wrap gives its function no context to time out; use retry.WrapContext")
+		s.Refuse(fmt.Sprintf("retry.AttemptTimeout(%v)", d), fmt.Sprintf(advice, " to time out"))
+	}
+	if s.UnlessNested {
+		s.Refuse("retry.UnlessNested()", fmt.Sprintf(advice, " to pass down"))
+	}
+	if s.InContext {
+		s.Refuse("retry.InContext()", fmt.Sprintf(advice, " to read"))
 	}
 	s.AttemptTimeout.Set(0)
 }
@@ -55,26 +69,27 @@ func withoutTimeout(s *spec.Spec) {
 // bindResults returns the result predicates of p as one function of T.
 func bindResults[T any](p *Policy) (func(T) bool, error) {
 	t := reflect.TypeFor[T]()
-	if rejects, ok := p.bound.Load(t); ok {
-		return rejects.(func(T) bool), nil
-	}
 	if t == reflect.TypeFor[noResult]() {
-		return nil, invalid(p.layer.Name.Value, fmt.Sprintf(
-			"%v cannot apply to a function that returns only an error: remove it, or use retry.Get or retry.WrapArg",
-			p.layer.OnResult[0]))
+		return nil, p.invalid(fmt.Sprintf(
+			"%v cannot apply to a function that returns only an error: remove it, or use retry.Get or retry.WrapArg", p.layer.OnResult[0]))
+	}
+	if p.memo != nil {
+		if rejects, ok := p.memo.bound.Load(t); ok {
+			return rejects.(func(T) bool), nil
+		}
 	}
 	rejects, err := match.Bind[T](p.layer.OnResult)
 	if err != nil {
-		return nil, invalid(p.layer.Name.Value, err.Error())
+		return nil, p.invalid(err.Error())
 	}
-	p.bound.Store(t, rejects)
+	if p.memo != nil {
+		p.memo.bound.Store(t, rejects)
+	}
 	return rejects, nil
 }
 
-// unusable returns the error for an invalid job, or else for a nil context.
-func (j *job[T]) unusable() error {
-	if j.err != nil {
-		return j.err
-	}
-	return invalid(j.policy.layer.Name.Value, "the context is nil; pass context.Background()")
+// rejects applies the result predicates to a result of any type.
+func (p *Policy) rejects(result any) bool {
+	rejects, err := bindResults[any](p)
+	return err == nil && rejects(result)
 }

@@ -2,43 +2,68 @@ package retry
 
 import "context"
 
-// loop returns fn inside the retry loop. Every decorator, and the HTTP
-// transport, runs this one. It is a closure so that WrapContext can hand it out
-// as it is; where it is called on the spot, it is not allocated.
-func (j *job[T]) loop(fn func(context.Context) (T, error)) func(context.Context) (T, error) {
-	return func(ctx context.Context) (value T, err error) {
-		if j.err != nil || ctx == nil {
-			return value, j.unusable()
+// decorate returns fn inside the retry loop. Where the result is called on the
+// spot, it is not allocated.
+func (j *job[T]) decorate(fn func(context.Context) (T, error)) func(context.Context) (T, error) {
+	return func(ctx context.Context) (T, error) {
+		if !j.direct || ctx == nil || ctx.Err() != nil {
+			return j.run(ctx, fn)
 		}
-
-		// Setting up the state costs as much as the rest of a successful call.
-		// So if the policy has nothing to do before the first attempt and no say
-		// in its success, that attempt goes first, and the loop takes up its error.
-		if !j.supervised && ctx.Err() == nil {
-			if value, err = fn(ctx); err == nil {
-				return value, nil
-			}
+		// An optimisation: setting up a Call costs more than the rest of a
+		// success, so a plain policy's first attempt goes without one.
+		value, err := fn(ctx)
+		if err == nil {
+			return value, nil
 		}
-
-		var c call
-		c.policy, c.ctx, c.driver = j.policy, ctx, j.driver
-		for ; ; err = nil {
-			if err != nil {
-				c.begin()
-				c.judge(err)
-			} else if refusal := j.attempt(&c, fn, &value); refusal != nil {
-				return value, c.end(refusal)
-			}
-			if !c.retryable {
-				return value, c.end(c.notRetryable())
-			}
-			if ending := c.schedule(); ending != nil {
-				return value, c.end(ending)
-			}
-			if failure := c.policy.clock.Sleep(ctx, c.wait); failure != nil {
-				return value, c.end(c.sleepFailed(failure))
-			}
-			c.countWait()
-		}
+		return j.resume(ctx, fn, value, err)
 	}
+}
+
+// run makes a whole call.
+func (j *job[T]) run(ctx context.Context, fn func(context.Context) (T, error)) (none T, _ error) {
+	if j.err != nil {
+		return none, j.err
+	}
+	if ctx == nil {
+		return none, j.policy.invalid(nilContext)
+	}
+	var c Call
+	c.init(ctx, j.policy)
+	c.polling = j.polling
+	return j.loop(&c, fn, none)
+}
+
+// resume makes the rest of a call whose first attempt returned value and err.
+func (j *job[T]) resume(ctx context.Context, fn func(context.Context) (T, error), value T, err error) (T, error) {
+	var c Call
+	c.init(ctx, j.policy)
+	c.begin()
+	j.report(&c, value, err)
+	return j.loop(&c, fn, value)
+}
+
+// loop steps c to its end. It returns the value of the last attempt, which is
+// the one given if it makes none.
+func (j *job[T]) loop(c *Call, fn func(context.Context) (T, error), value T) (T, error) {
+	defer c.Abandon() // after a panic
+	for c.Next() {
+		var err error
+		value, err = fn(c.Context())
+		j.report(c, value, err)
+	}
+	return value, c.Err()
+}
+
+// report is [Call.Decide] for a result of type T, which it keeps off the heap
+// unless something will look at it.
+func (j *job[T]) report(c *Call, value T, err error) {
+	c.record(err)
+	if err == nil && j.rejects != nil && j.rejects(value) {
+		var result any
+		if c.timed { // no other call hands an attempt.Info to the user's code
+			result = value
+		}
+		c.reject(result)
+	}
+	c.conclude(nil)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -57,6 +58,47 @@ func failing(err error, opts ...retry.Option) (*rig, error) {
 	r := newRig()
 	_, err = r.run(context.Background(), []error{err}, opts...)
 	return r, err
+}
+
+// A route is one of the ways through the steps of a call. All must agree.
+type route func(fn func() (string, error), opts ...retry.Option) (string, error)
+
+var routes = map[string]route{
+	// This takes the shortcut for a first attempt, if the policy is plain.
+	"Wrap": func(fn func() (string, error), opts ...retry.Option) (string, error) {
+		return retry.Wrap(fn, opts...)()
+	},
+	"the full path": func(fn func() (string, error), opts ...retry.Option) (string, error) {
+		return retry.Get(context.Background(), func(context.Context) (string, error) { return fn() }, append(slices.Clip(opts), retry.Hooks{})...)
+	},
+	"Call": func(fn func() (string, error), opts ...retry.Option) (value string, err error) {
+		call := retry.Begin(context.Background(), opts...)
+		defer call.Close()
+		hasResults := retry.Check[struct{}](opts...) != nil
+		for call.Next() {
+			if value, err = fn(); hasResults {
+				call.Decide(value, err, nil)
+			} else {
+				call.Report(err)
+			}
+		}
+		return value, call.Err()
+	},
+}
+
+// tookShortcut reports whether the function that calls it runs as a first
+// attempt, outside the loop.
+func tookShortcut() bool {
+	callers := make([]uintptr, 16)
+	for frames := runtime.CallersFrames(callers[:runtime.Callers(1, callers)]); ; {
+		frame, more := frames.Next()
+		if strings.HasSuffix(frame.Function, ".loop") || !more {
+			return false
+		}
+		if strings.Contains(frame.Function, ".decorate.") {
+			return true
+		}
+	}
 }
 
 func seconds(ns ...time.Duration) []time.Duration {

@@ -1,7 +1,6 @@
 package retry
 
 import (
-	"errors"
 	"time"
 
 	"github.com/retrying/retrying/internal/errtree"
@@ -21,9 +20,32 @@ func Permanent(err error) error {
 	return &permanentError{mark{err}}
 }
 
+// Abort is like [Permanent], but the mark stays on, so no enclosing call retries
+// err either. It is for work that must not be done twice. Abort(nil) is nil.
+func Abort(err error) error {
+	if err == nil {
+		return nil
+	}
+	return &abortError{mark{err}}
+}
+
+// Progress marks err as the failure of an attempt that got further, such as a
+// watch that delivered a message before it broke. That attempt counts as the
+// first, as under [ResetAfter], and the retry after it costs no budget token.
+// Progress(nil) is nil.
+//
+// The mark does not change whether err is retried. Like [Permanent], it belongs
+// to the nearest call, which takes it off.
+func Progress(err error) error {
+	if err == nil {
+		return nil
+	}
+	return &progressError{mark{err}}
+}
+
 // Later marks err as to be retried, whatever the error predicates say, after a
 // wait of at least d. It never shortens the policy's wait, and stops, [MaxHint],
-// [Unless] and [Permanent] still hold. Later(nil, d) is nil.
+// [Unless], [Permanent] and [Abort] still hold. Later(nil, d) is nil.
 //
 // The mark adds nothing to the message. It stays on the error, so an enclosing
 // call honours it too.
@@ -37,15 +59,18 @@ func Later(err error, d time.Duration) error {
 // A mark wraps an error and changes nothing about it.
 type mark struct{ err error }
 
-func (m *mark) Error() string { return m.err.Error() }
-func (m *mark) Unwrap() error { return m.err }
-func (m *mark) Timeout() bool { return errtree.Any(m.err, isTimeout) }
+func (m *mark) Error() string { return errtree.Message(m.err) }
+func (m *mark) Unwrap() error { return shield(m.err) }
+func (m *mark) Timeout() bool { return holdsTimeout(m.err) }
 func (*mark) marked()         {}
 
 type (
 	permanentError struct{ mark }
+	abortError     struct{ mark }
+	progressError  struct{ mark }
 
-	// A settledError hides the Permanent marks inside it from enclosing calls.
+	// A settledError hides from enclosing calls the marks inside it that belong
+	// to the nearest call.
 	settledError struct{ mark }
 
 	laterError struct {
@@ -70,23 +95,31 @@ type (
 
 // marks is what the tree of an error says about retrying it.
 type marks struct {
-	permanent, later bool
-	invalid          bool          // it matches ErrInvalidPolicy
-	hint             time.Duration // the longest wait asked for
+	permanent, aborted, later, progress bool
+
+	invalid bool          // it matches ErrInvalidPolicy
+	hint    time.Duration // the longest wait asked for
 }
 
 func marksOf(err error) marks {
-	m := marks{invalid: errors.Is(err, ErrInvalidPolicy)}
+	m := marks{invalid: errtree.Is(err, ErrInvalidPolicy)}
 	m.read(err, false)
 	return m
 }
 
 // read adds the marks of err. Settled is true inside the error of another call.
-// One walk does the work of three errors.As, and does not allocate.
+// One walk does the work of several errors.As, and does not allocate.
 func (m *marks) read(err error, settled bool) {
+	if errtree.IsNilPointer(err) {
+		return
+	}
 	switch err.(type) { //nolint:errorlint // this is the walk
 	case *permanentError:
 		m.permanent = m.permanent || !settled
+	case *progressError:
+		m.progress = m.progress || !settled
+	case *abortError:
+		m.aborted = true
 	case *laterError:
 		m.later = true
 	case *settledError, *Error:
@@ -101,8 +134,8 @@ func (m *marks) read(err error, settled bool) {
 	errtree.Children(err, func(child error) { m.read(child, settled) })
 }
 
-// ask reads an error that shows its contents through an As method alone, as
-// some lists of errors do.
+// ask reads an error that shows its contents through an As method, as some
+// lists of errors do.
 func (m *marks) ask(as func(any) bool, settled bool) {
 	var inner marked
 	if as(&inner) && inner != nil {
@@ -114,16 +147,17 @@ func (m *marks) ask(as func(any) bool, settled bool) {
 	}
 }
 
-// settle returns err with its Permanent marks taken off or hidden.
+// settle returns err with its Permanent and Progress marks taken off or hidden.
 func settle(err error) error {
-	for {
-		bare, ok := err.(*permanentError) //nolint:errorlint // only an outermost mark can be taken off
-		if !ok {
-			break
-		}
-		err = bare.err
+	switch outermost := err.(type) { //nolint:errorlint // only an outermost mark can be taken off
+	case nil:
+		return nil
+	case *permanentError:
+		return settle(outermost.err)
+	case *progressError:
+		return settle(outermost.err)
 	}
-	if marksOf(err).permanent {
+	if m := marksOf(err); m.permanent || m.progress {
 		return &settledError{mark{err}}
 	}
 	return err

@@ -1,6 +1,7 @@
 package retry_test
 
 import (
+	"errors"
 	"testing"
 	"time"
 
@@ -14,62 +15,93 @@ import (
 	"github.com/retrying/retrying/wait"
 )
 
+var errLimited = errors.New("limited")
+
 // A step is the outcome of one attempt in a script.
 type step struct {
 	Kind        string
 	Takes, Hint time.Duration
+	Progress    bool
 }
 
 func (s step) outcome() (string, error) {
-	return s.Kind, map[string]error{
-		"retryable": errBoom, "refused": errOther, "permanent": retry.Permanent(errBoom), "later": retry.Later(errOther, s.Hint),
+	err := map[string]error{
+		"retryable": errBoom, "refused": errOther, "permanent": retry.Permanent(errBoom), "aborted": retry.Abort(errLimited),
+		"later": retry.Later(errOther, s.Hint), "limited": errLimited,
 	}[s.Kind]
+	if s.Progress {
+		err = retry.Progress(err)
+	}
+	return s.Kind, err
 }
 
 // settings is a policy in numbers. A limit of 0 is left out.
 type settings struct {
 	Attempts                                          int
 	Elapsed, Within, MaxHint, ResetAfter, First, Step time.Duration
+	Results                                           bool
+
+	On         bool // errLimited has the two below
+	OnAttempts int
+	OnStep     time.Duration
 }
 
 func (s settings) options() []retry.Option {
 	opts := []retry.Option{
-		wait.Linear(s.First, s.Step, wait.NoLimit), predicate.ErrorIs(errBoom), predicate.Equal("rejected"),
-		retry.ResetAfter(s.ResetAfter), retry.DetailedErrors,
+		wait.Linear(s.First, s.Step, wait.NoLimit), predicate.ErrorIs(errBoom), retry.ResetAfter(s.ResetAfter), retry.DetailedErrors,
 	}
-	add := func(given bool, opt retry.Option) {
+	var own []retry.Option
+	add := func(to *[]retry.Option, given bool, opt retry.Option) {
 		if given {
-			opts = append(opts, opt)
+			*to = append(*to, opt)
 		}
 	}
-	add(s.Attempts > 0, stop.After(s.Attempts))
-	add(s.Elapsed > 0, stop.Elapsed(s.Elapsed))
-	add(s.Within > 0, stop.Within(s.Within))
-	add(s.MaxHint > 0, retry.MaxHint(s.MaxHint))
+	add(&opts, s.Results, predicate.Equal("rejected"))
+	add(&opts, s.Attempts > 0, stop.After(s.Attempts))
+	add(&opts, s.Elapsed > 0, stop.Elapsed(s.Elapsed))
+	add(&opts, s.Within > 0, stop.Within(s.Within))
+	add(&opts, s.MaxHint > 0, retry.MaxHint(s.MaxHint))
+	add(&own, s.OnAttempts > 0, stop.After(s.OnAttempts))
+	add(&own, s.OnStep > 0, wait.Linear(s.OnStep, s.OnStep, wait.NoLimit))
+	add(&opts, s.On, retry.On(predicate.ErrorIs(errLimited), own...))
 	return opts
 }
 
 // model is the loop with nothing but its rules. The script ends in "ok".
 func model(s settings, script []step) (waits []time.Duration, reason error) {
-	var n int
+	var n, limited int
 	var elapsed time.Duration
 	for _, step := range script {
-		n++
-		elapsed += step.Takes
 		var hint time.Duration
-		switch step.Kind {
-		case "ok":
+		switch {
+		case step.Kind == "ok", step.Kind == "rejected" && !s.Results:
 			return waits, nil
-		case "refused", "permanent":
+		case step.Kind == "refused", step.Kind == "permanent", step.Kind == "aborted", step.Kind == "limited" && !s.On:
 			return waits, retry.ErrNotRetryable
-		case "later":
+		case step.Kind == "later":
 			hint = step.Hint
 		}
-		if s.ResetAfter > 0 && step.Takes >= s.ResetAfter {
-			n, elapsed = 1, 0
+		n++
+		elapsed += step.Takes
+		if s.ResetAfter > 0 && step.Takes >= s.ResetAfter || step.Progress && step.Kind != "rejected" {
+			n, limited, elapsed = 1, 0, 0
+		}
+
+		owned := step.Kind == "limited"
+		if owned {
+			limited++
 		}
 		pause := max(hint, s.First+s.Step*time.Duration(n-1))
-		if s.MaxHint > 0 && hint > s.MaxHint || s.Attempts > 0 && n >= s.Attempts ||
+		if owned && s.OnStep > 0 {
+			pause = s.OnStep * time.Duration(limited)
+		}
+		count, limit := n, s.Attempts
+		if owned && s.OnAttempts > 0 {
+			count, limit = limited, s.OnAttempts
+		} else if s.OnAttempts > 0 {
+			count = n - limited
+		}
+		if s.MaxHint > 0 && hint > s.MaxHint || limit > 0 && count >= limit ||
 			s.Elapsed > 0 && elapsed >= s.Elapsed || s.Within > 0 && elapsed+pause >= s.Within {
 			break
 		}
@@ -80,29 +112,41 @@ func model(s settings, script []step) (waits []time.Duration, reason error) {
 }
 
 func TestLoopAgreesWithAPlainModel(t *testing.T) {
-	kinds := rapid.SampledFrom([]string{"retryable", "rejected", "later", "retryable", "rejected", "later", "refused", "permanent"})
+	kinds := rapid.SampledFrom([]string{
+		"retryable", "limited", "later", "retryable", "limited", "rejected", "later", "limited", "refused", "permanent", "aborted",
+	})
+	shortcuts := map[string]int{}
 	testkit.Property(t, func(t *rapid.T) {
-		upTo := func(most int) time.Duration {
-			return time.Duration(rapid.IntRange(0, most).Draw(t, "seconds")) * second
+		number := func(most int) int { return rapid.IntRange(0, most).Draw(t, "number") }
+		upTo := func(most int) time.Duration { return time.Duration(number(most)) * second }
+		s := settings{number(9), upTo(60), upTo(60), upTo(9), upTo(5), upTo(3), upTo(2), true, number(4) > 0, number(5), upTo(3)}
+		if rapid.Bool().Draw(t, "plain") {
+			s.Elapsed, s.Within, s.ResetAfter, s.Results = 0, 0, 0, false
 		}
-		s := settings{rapid.IntRange(0, 9).Draw(t, "attempts"), upTo(60), upTo(60), upTo(9), upTo(5), upTo(3), upTo(2)}
 		var script []step
-		for range rapid.IntRange(0, 12).Draw(t, "length") {
-			script = append(script, step{kinds.Draw(t, "kind"), upTo(4), upTo(6)})
+		for range number(16) {
+			script = append(script, step{kinds.Draw(t, "kind"), upTo(4), upTo(6), number(5) == 3})
 		}
 		script = append(script, step{Kind: "ok"})
-
-		c, calls := clock.NewFake(), 0
-		value, err := retry.Wrap(func() (string, error) {
-			calls++
-			c.Advance(script[calls-1].Takes)
-			return script[calls-1].outcome()
-		}, append(s.options(), retry.WithClock(c))...)()
-
 		waits, reason := model(s, script)
-		testkit.Is(t, err, reason)
-		testkit.Equal(t, "waits", c.Sleeps(), waits)
-		testkit.Equal(t, "calls", calls, len(waits)+1)
-		testkit.Equal(t, "value", value, script[calls-1].Kind)
+
+		for name, run := range routes {
+			c, calls := clock.NewFake(), 0
+			value, err := run(func() (string, error) {
+				if calls++; tookShortcut() {
+					shortcuts[name]++
+				}
+				c.Advance(script[calls-1].Takes)
+				return script[calls-1].outcome()
+			}, append(s.options(), retry.WithClock(c))...)
+
+			testkit.Is(t, err, reason)
+			testkit.Equal(t, name+": waits", c.Sleeps(), waits)
+			testkit.Equal(t, name+": calls", calls, len(waits)+1)
+			testkit.Equal(t, name+": value", value, script[calls-1].Kind)
+		}
 	})
+	if len(shortcuts) != 1 || shortcuts["Wrap"] == 0 {
+		t.Errorf("runs that took the shortcut: %v", shortcuts)
+	}
 }

@@ -12,16 +12,18 @@ import (
 )
 
 // An Option is one part of a retry policy: a stop.Condition, a wait.Strategy,
-// a predicate, a budget, a breaker, a [*Policy], [Hooks], an [ErrorForm], or
-// the result of a function in this package.
+// a predicate, a budget, a breaker, a throttle, a [*Policy], [Hooks], an
+// [ErrorForm], or the result of a function in this package.
 //
 // Options in one list add up: stops as stop.Any, waits as wait.Max, and error
-// predicates and result predicates each as predicate.Any. Hooks, [Unless],
-// budgets and breakers all apply. Of the rest, the last one given wins.
+// predicates and result predicates each as predicate.Any. Hooks, gates,
+// [Unless], [On], budgets, breakers and throttles all apply. Of the rest, the
+// last one given wins.
 // See [Policy] for what options do to a policy in the same list.
 type Option interface {
-	// Apply records the option. Only this package calls it, and only this
-	// module can implement it.
+	// Apply records the option. Only this package calls it. Its argument is
+	// internal and can change, so make options of your own from [Hooks], [Gate]
+	// and the Func constructors, and bundle them with [New].
 	Apply(*spec.Spec)
 }
 
@@ -33,6 +35,21 @@ func (f optionFunc) Apply(s *spec.Spec) { f(s) }
 func Name(name string) Option {
 	return optionFunc(func(s *spec.Spec) { s.Name.Set(name) })
 }
+
+// A flag is an option that takes no argument.
+type flag struct {
+	optionFunc
+	text string
+}
+
+func (f *flag) String() string { return f.text }
+
+// InContext puts each attempt's attempt.Info in its context, where
+// attempt.FromContext finds it. [Wrap] has no context, so there the option is
+// invalid if given directly, and has no effect if inherited.
+func InContext() Option { return inContext }
+
+var inContext = &flag{func(s *spec.Spec) { s.InContext = true }, "retry.InContext()"}
 
 // Unless never retries an error that p matches, whatever an error predicate,
 // [Later] or a later layer says.
@@ -48,7 +65,9 @@ func Unless(p predicate.OnError) Option {
 }
 
 // AttemptTimeout ends each attempt's context after d; the function must watch
-// that context. The timeout is an ordinary error, retried like any other.
+// that context. The timeout is an ordinary error, retried like any other. If
+// the function reports it in words of its own, predicates and breakers still
+// see an error that matches context.DeadlineExceeded.
 // A d of 0 removes a timeout inherited from a policy.
 //
 // The attempt's context also ends when the attempt returns. A result that
@@ -117,8 +136,12 @@ func WithRand(random func() float64) Option {
 }
 
 // refused returns an option that makes the policy invalid.
-func refused(option, advice string) Option {
-	return optionFunc(func(s *spec.Spec) { s.Refuse(option, advice) })
+func refused(option string, advice ...string) Option {
+	return optionFunc(func(s *spec.Spec) {
+		for _, a := range advice {
+			s.Refuse(option, a)
+		}
+	})
 }
 
 // An ErrorForm is an [Option] that chooses when a call's error is an [*Error].

@@ -3,7 +3,6 @@ package retry_test
 import (
 	"bytes"
 	"cmp"
-	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -13,7 +12,6 @@ import (
 
 	"github.com/google/go-cmp/cmp/cmpopts"
 
-	"github.com/retrying/retrying/attempt"
 	"github.com/retrying/retrying/clock"
 	"github.com/retrying/retrying/internal/testkit"
 	"github.com/retrying/retrying/predicate"
@@ -78,19 +76,24 @@ func (o *pythonOptions) strategy() wait.Strategy {
 	return wait.Jitter(wait.Max(waits...), ms(o.JitterMax, 0))
 }
 
-func (o *pythonOptions) translate() []retry.Option {
-	opts := []retry.Option{o.strategy(), retry.BareErrors}
+func (o *pythonOptions) translate(rejected *int) []retry.Option {
+	counted := func(retryable bool) bool {
+		if retryable {
+			*rejected++
+		}
+		return retryable
+	}
+	opts := []retry.Option{o.strategy(), retry.BareErrors, predicate.Error(func(err error) bool {
+		return counted(o.OnException == "" || errors.Is(err, errBoom))
+	})}
 	if o.MaxAttempts != nil {
 		opts = append(opts, stop.After(*o.MaxAttempts))
 	}
 	if o.MaxDelay != nil {
 		opts = append(opts, stop.Elapsed(ms(o.MaxDelay, 0)))
 	}
-	if o.OnException != "" {
-		opts = append(opts, predicate.ErrorIs(errBoom))
-	}
 	if o.OnResult != "" {
-		opts = append(opts, predicate.Nil())
+		opts = append(opts, predicate.Result(func(outcome string) bool { return counted(outcome == "nil") }))
 	}
 	if o.WrapException {
 		opts = append(opts, retry.DetailedErrors)
@@ -98,22 +101,19 @@ func (o *pythonOptions) translate() []retry.Option {
 	return opts
 }
 
-func (tr *trace) replay() ending {
-	var got ending
+// replay also reports whether the first attempt took the shortcut. So that it
+// can, retryable outcomes are counted by a predicate and not by a hook.
+func (tr *trace) replay(run route) (got ending, shortcut bool) {
 	var last error
 	c := clock.NewFake()
-	_, err := retry.Wrap(func() (*string, error) {
+	_, err := run(func() (string, error) {
 		outcome := tr.Script[got.Calls]
 		got.Calls++
+		shortcut = shortcut || tookShortcut()
 		c.Advance(ms(&tr.Takes, 0))
 		last = map[string]error{"transient": errBoom, "fatal": errOther}[outcome]
-		return map[string]*string{"ok": &outcome}[outcome], last
-	}, append(tr.Options.translate(), retry.WithClock(c), retry.WithRand(func() float64 { return tr.Draw }),
-		retry.Hooks{AfterAttempt: func(_ context.Context, i attempt.Info) {
-			if i.Retryable {
-				got.Rejected++
-			}
-		}})...)()
+		return outcome, last
+	}, append(tr.Options.translate(&got.Rejected), retry.WithClock(c), retry.WithRand(func() float64 { return tr.Draw }))...)
 
 	for _, d := range c.Sleeps() {
 		got.Waits = append(got.Waits, float64(d)/float64(time.Millisecond))
@@ -126,17 +126,27 @@ func (tr *trace) replay() ending {
 	case errors.Is(err, last):
 		got.End = "raised"
 	}
-	return got
+	return got, shortcut
 }
 
 func TestParityWithPythonRetrying(t *testing.T) {
 	recordings := bytes.Split(bytes.TrimSpace(testkit.Must(os.ReadFile("testdata/retrying-traces.jsonl"))), []byte("\n"))
+	shortcuts := map[string]int{}
 	for i, line := range recordings {
 		var tr trace
 		decoder := json.NewDecoder(bytes.NewReader(line))
 		decoder.DisallowUnknownFields()
 		testkit.Is(t, decoder.Decode(&tr), nil)
-		testkit.Equal(t, fmt.Sprintf("line %d: %s", i+1, line), tr.replay(), tr.Want, cmpopts.EquateEmpty())
+		for name, run := range routes {
+			got, shortcut := tr.replay(run)
+			testkit.Equal(t, fmt.Sprintf("%s, line %d: %s", name, i+1, line), got, tr.Want, cmpopts.EquateEmpty())
+			if shortcut {
+				shortcuts[name]++
+			}
+		}
 	}
-	t.Logf("replayed %d recordings", len(recordings))
+	if len(shortcuts) != 1 || shortcuts["Wrap"] < 20 {
+		t.Errorf("recordings that took the shortcut: %v", shortcuts)
+	}
+	t.Logf("replayed %d recordings, %d through the shortcut", len(recordings), shortcuts["Wrap"])
 }

@@ -3,7 +3,6 @@ package retry
 import (
 	"fmt"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/retrying/retrying/clock"
@@ -23,33 +22,49 @@ import (
 //   - stop.After replaces the attempt limit.
 //   - stop.Elapsed and stop.Within replace the time limit.
 //   - stop.Never removes every stop, and stop.Any acts as its members would.
-//   - stop.All, stop.Func, [Unless], [Hooks], budgets and breakers add. The
-//     same budget or breaker twice counts once.
+//   - stop.All, stop.Func, [Unless], [On], [Hooks], gates, budgets, breakers
+//     and throttles add. Of the last four, the same one twice counts once.
 //   - Waits, error predicates and result predicates each replace their own kind.
 //   - Any other option replaces its own earlier value.
 type Policy struct {
-	layer spec.Layer
+	layer *spec.Layer // nil only in the zero Policy
 
-	// Worked out once, so that a call pays only for what its policy uses.
-	clock      clock.Clock // nil only in the zero Policy
-	timed      bool        // something reads the times in an attempt.Info
-	supervised bool        // something happens before an attempt, or after a success
-	hookLists
+	// These are worked out once, so that a call pays only for what its policy uses.
+	clock       clock.Clock
+	timed       bool // something reads the times in an attempt.Info
+	timeLimited bool // a stop has to be asked again when time has passed
+	supervised  bool // something happens before an attempt, or after a success
 
-	bound sync.Map // from a result's reflect.Type to the result predicates as a func(T) bool
+	memo *memo // nil in a policy that serves a single call
 }
 
 // New checks the options and returns them as a policy. The error matches
 // [ErrInvalidPolicy] and names every invalid option. Whether result predicates
 // fit a function is known only with its type: see [Check].
 func New(opts ...Option) (*Policy, error) {
-	s := collect(opts)
-	p := &Policy{layer: s.Flatten()}
+	if p := prebuilt(opts); p != nil {
+		return p, nil
+	}
+	return newPolicy(opts)
+}
+
+func newPolicy(opts []Option) (*Policy, error) {
+	p := &Policy{memo: &memo{id: lastID.Add(1)}}
+	if err := p.build(new(spec.Spec), opts); err != nil {
+		return nil, err
+	}
+	return p, nil
+}
+
+// build makes p the policy of opts, which it collects in s.
+func (p *Policy) build(s *spec.Spec, opts []Option) error {
+	collect(s, opts)
+	p.layer = s.Flatten()
 	if len(s.Problems) > 0 {
-		return nil, invalid(p.layer.Name.Value, s.Problems...)
+		return invalid(p.layer.Name.Value, s.Problems...)
 	}
 	p.plan()
-	return p, nil
+	return nil
 }
 
 // MustNew is like [New] but panics if an option is invalid. It is meant for
@@ -67,7 +82,8 @@ func MustNew(opts ...Option) *Policy {
 // mistake before the first call does.
 func Check[T any](opts ...Option) error {
 	var j job[T]
-	j.prepare(opts, true)
+	p, err := New(opts...)
+	j.fit(p, err, true)
 	return j.err
 }
 
@@ -92,13 +108,18 @@ func (p *Policy) Apply(s *spec.Spec) {
 		s.Refuse("retry.Policy{}", "this is the zero value; make one with retry.New")
 		return
 	}
-	s.Inherit(&p.layer)
+	s.Inherit(p.layer)
 }
 
 func (p *Policy) valid() bool { return p != nil && p.clock != nil }
 
-func collect(opts []Option) *spec.Spec {
-	s := new(spec.Spec)
+func (p *Policy) invalid(problem string) error { return invalid(p.layer.Name.Value, problem) }
+
+func (p *Policy) onRealClock() bool { return p.clock == clock.Real() }
+
+func (p *Policy) errorForm() ErrorForm { return ErrorForm(p.layer.ErrorForm.Value) }
+
+func collect(s *spec.Spec, opts []Option) {
 	for i, opt := range opts {
 		switch {
 		case opt == nil:
@@ -109,20 +130,31 @@ func collect(opts []Option) *spec.Spec {
 			opt.Apply(s)
 		}
 	}
-	return s
 }
 
 // plan works out what a call under p has to do.
 func (p *Policy) plan() {
-	l := &p.layer
-	p.hookLists = sortHooks(l.Hooks)
+	l := p.layer
 	p.clock = clock.Real()
 	if l.Clock.Given {
 		p.clock = l.Clock.Value
 	}
-	p.timed = len(l.Hooks) > 0 || l.ResetAfter.Value > 0 ||
-		slices.ContainsFunc(l.Stops, func(s *spec.Stop) bool { return s.Timed }) ||
-		slices.ContainsFunc(l.Waits, func(w *spec.Wait) bool { return w.Timed }) ||
+	p.timed = len(l.Hooks) > 0 || len(l.Gates) > 0 || len(l.Throttles) > 0 || l.InContext || l.ResetAfter.Value > 0 ||
 		slices.ContainsFunc(l.Breakers, spec.Breaker.Timed)
-	p.supervised = p.timed || l.AttemptTimeout.Value > 0 || len(l.OnResult) > 0 || len(l.Budgets) > 0 || len(l.Breakers) > 0
+	p.planFor(l.Stops, l.Waits)
+	for _, c := range l.Cases {
+		p.planFor(c.Stops, c.Waits)
+	}
+	p.supervised = p.timed || l.AttemptTimeout.Value > 0 || l.UnlessNested ||
+		len(l.OnResult) > 0 || len(l.Budgets) > 0 || len(l.Breakers) > 0
+}
+
+func (p *Policy) planFor(stops []*spec.Stop, waits []*spec.Wait) {
+	for _, s := range stops {
+		p.timed = p.timed || s.Timed
+		p.timeLimited = p.timeLimited || s.Timed && s.HasTimeLimit()
+	}
+	for _, w := range waits {
+		p.timed = p.timed || w.Timed
+	}
 }

@@ -3,8 +3,6 @@ package retry
 import (
 	"context"
 	"slices"
-
-	"github.com/retrying/retrying/internal/spec"
 )
 
 // Wrap returns fn decorated to retry by the options. Each call of the result
@@ -15,61 +13,76 @@ import (
 // [ErrInvalidPolicy] and does not call fn. The same holds for the other
 // decorators, and for [Get] and [Do].
 func Wrap[T any](fn func() (T, error), opts ...Option) func() (T, error) {
-	j := new(job[T])
-	j.prepare(append(slices.Clip(opts), optionFunc(withoutTimeout)), fn != nil)
-	run := j.loop(func(context.Context) (T, error) { return fn() })
+	j := newJob[T](append(slices.Clip(opts), optionFunc(withoutContext)), fn != nil)
+	run := j.decorate(func(context.Context) (T, error) { return fn() })
 	return func() (T, error) { return run(noContext) }
 }
 
 // WrapContext is [Wrap] for a function that takes a context. The end of that
 // context ends the call, in the middle of a wait too.
 func WrapContext[T any](fn func(context.Context) (T, error), opts ...Option) func(context.Context) (T, error) {
-	j := new(job[T])
-	j.prepare(opts, fn != nil)
-	return j.loop(fn)
+	return newJob[T](opts, fn != nil).decorate(fn)
 }
 
 // WrapArg is [WrapContext] for a function, or a method value, that takes one
 // more argument. Every attempt of a call gets the same argument.
 func WrapArg[A, T any](fn func(context.Context, A) (T, error), opts ...Option) func(context.Context, A) (T, error) {
-	j := new(job[T])
-	j.prepare(opts, fn != nil)
-	_, driven := any(*new(A)).(spec.Driver)
+	j := newJob[T](opts, fn != nil)
 	return func(ctx context.Context, arg A) (T, error) {
-		j := j
-		if driven {
-			own := *j
-			own.driver, own.supervised = any(arg).(spec.Driver), true
-			j = &own
-		}
-		return j.loop(func(ctx context.Context) (T, error) { return fn(ctx, arg) })(ctx)
+		return j.decorate(func(ctx context.Context) (T, error) { return fn(ctx, arg) })(ctx)
 	}
 }
 
 // WrapAction is [WrapArg] for a function that returns only an error. A result
 // predicate is invalid here.
 func WrapAction[A any](fn func(context.Context, A) error, opts ...Option) func(context.Context, A) error {
-	j := new(job[noResult])
-	j.prepare(opts, fn != nil)
+	j := newJob[noResult](opts, fn != nil)
 	return func(ctx context.Context, arg A) error {
-		_, err := j.loop(func(ctx context.Context) (noResult, error) { return noResult{}, fn(ctx, arg) })(ctx)
+		_, err := j.decorate(func(ctx context.Context) (noResult, error) { return noResult{}, fn(ctx, arg) })(ctx)
 		return err
 	}
 }
 
 // Get calls fn now, retrying by the options. It checks them on every call,
-// unless they are a single [*Policy]: use that form on a hot path.
+// unless they are a single [*Policy], which is the fastest form.
 func Get[T any](ctx context.Context, fn func(context.Context) (T, error), opts ...Option) (T, error) {
+	p, room, err := borrow(opts)
 	var j job[T]
-	j.prepare(opts, fn != nil)
-	return j.loop(fn)(ctx)
+	j.fit(p, err, fn != nil)
+	value, err := j.decorate(fn)(ctx)
+	room.giveBack()
+	return value, err
 }
 
 // Do is [Get] for a function that returns only an error. A result predicate is
 // invalid here.
 func Do(ctx context.Context, fn func(context.Context) error, opts ...Option) error {
-	var j job[noResult]
-	j.prepare(opts, fn != nil)
-	_, err := j.loop(func(ctx context.Context) (noResult, error) { return noResult{}, fn(ctx) })(ctx)
+	var get func(context.Context) (noResult, error)
+	if fn != nil {
+		get = func(ctx context.Context) (noResult, error) { return noResult{}, fn(ctx) }
+	}
+	_, err := Get(ctx, get, opts...)
+	return err
+}
+
+// Poll calls done until it returns true. An error ends the call, unless an error
+// predicate, [On] or [Later] asks for a retry. If a stop ends it first, the
+// error matches [ErrExhausted] and [ErrRejected].
+//
+// The options must hold a wait, and no result predicate.
+func Poll(ctx context.Context, done func(context.Context) (bool, error), opts ...Option) error {
+	p, room, err := borrow(opts)
+	switch {
+	case err != nil:
+	case len(p.layer.Waits) == 0:
+		err = p.invalid("retry.Poll has no wait, and would spin; pass one, such as wait.Fixed(time.Second)")
+	case len(p.layer.OnResult) > 0:
+		err = p.invalid(p.layer.OnResult[0].String() + " cannot apply to retry.Poll; remove it, or use retry.Get")
+	}
+	var j job[bool]
+	j.fit(p, err, done != nil)
+	j.polling, j.rejects = true, func(finished bool) bool { return !finished }
+	_, err = j.run(ctx, done)
+	room.giveBack()
 	return err
 }

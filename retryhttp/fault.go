@@ -3,67 +3,107 @@ package retryhttp
 import (
 	"context"
 	"errors"
-	"io"
-	"net"
-	"os"
-	"slices"
+	"net/http"
+	"reflect"
 	"strings"
 
 	"github.com/retrying/retrying/internal/errtree"
-	"github.com/retrying/retrying/predicate"
+	"github.com/retrying/retrying/internal/netfault"
 )
 
-var transient = predicate.Transient()
-
-// isNetworkFault is the default choice of which errors from Base are retried.
-// It names what may pass; an error that it does not know is not retried.
-func isNetworkFault(err error) bool {
-	return transient.Match(err) || isLostConnection(err) ||
-		isDialError(err) && !errtree.Any(err, isHopelessDial)
+// diagnose works out, for an error from Base, whether the request is sure not to
+// have been processed.
+func (s *sending) diagnose() {
+	w := s.watch
+	switch cause := context.Cause(s.ctx); {
+	case errors.Is(cause, errResendStopped):
+		s.err = cause
+		return
+	case errors.Is(cause, errBodySpent):
+		s.err = cause
+		s.refusal = s.ifUnwritten(netfault.Retiring)
+	case cause != nil: // the error may be a mere echo of that
+	case netfault.CannotRewind(s.err):
+		s.refusal = s.ifUnwritten(netfault.Retiring)
+	case w != nil && w.asked.Load() && !w.got.Load() && !w.wrote.Load() && s.tunnelFailed():
+		s.err, s.unprocessed = &netfault.Error{What: "retryhttp: the proxy did not connect", Err: s.err}, true
+		return
+	default:
+		s.refusal = netfault.RefusalIn(s.err)
+	}
+	s.unprocessed = s.refusal != netfault.NotRefused || s.neverSent()
 }
 
-// lostConnection holds the starts of the messages of errors that net/http does
-// not export.
-var lostConnection = []string{
-	"http: server closed idle connection",
-	"stream error: ",
-	"http2: server sent GOAWAY",
-	"http2: Transport received GOAWAY",
-	"http2: Transport received Server's graceful shutdown GOAWAY",
-	"http2: Transport: cannot retry err",
-	"http2: client connection lost",
-	"http2: client conn ",
+func (s *sending) ifUnwritten(refusal netfault.Refusal) netfault.Refusal {
+	if s.watch != nil && s.watch.wrote.Load() {
+		return netfault.NotRefused
+	}
+	return refusal
 }
 
-func isLostConnection(err error) bool {
-	if errors.Is(err, io.EOF) || errors.Is(err, net.ErrClosed) {
+// neverSent reports whether the request is sure not to have left.
+func (s *sending) neverSent() bool {
+	w := s.watch
+	switch {
+	case w == nil:
+		return netfault.Unconnected(s.err)
+	case w.wrote.Load():
+		return false
+	case w.got.Load(): // an idle connection can die before a header is written
+		return !s.replayable && w.idle.Load() && s.ctx.Err() == nil
+	case netfault.Unconnected(s.err):
+		return true
+	case !w.asked.Load(): // Base does not trace
+		return false
+	case !isHTTPS(s.sent) || w.unsecurable.Load():
 		return true
 	}
-	var op *net.OpError
-	if errors.As(err, &op) && (op.Op == "read" || op.Op == "write") {
-		return true
+	// After a handshake, a protocol in TLSNextProto takes over, and may report
+	// nothing. So it takes a sign that the connection was still being made.
+	return !w.secured.Load() && (s.ctx.Err() != nil || s.proxied())
+}
+
+var plainError = reflect.TypeOf(errors.New(""))
+
+// tunnelFailed reports whether the error, which came before any connection, is a
+// proxy's answer to CONNECT that may pass. Of that answer, net/http keeps only
+// the words after the status code.
+func (s *sending) tunnelFailed() bool {
+	if !isHTTPS(s.sent) || s.watch.unsecurable.Load() || netfault.Unconnected(s.err) {
+		return false
 	}
-	return errtree.Any(err, func(err error) bool {
-		message := err.Error()
-		return slices.ContainsFunc(lostConnection, func(start string) bool { return strings.HasPrefix(message, start) })
+	words := ""
+	errtree.Any(s.err, func(err error) bool {
+		if reflect.TypeOf(err) == plainError {
+			words = err.Error()
+		}
+		return words != ""
 	})
-}
-
-// isHopelessDial looks at one error of a tree.
-func isHopelessDial(err error) bool {
-	switch err.(type) { //nolint:errorlint // errtree does the unwrapping
-	case *net.DNSError, *net.AddrError, *net.ParseError, net.InvalidAddrError, net.UnknownNetworkError:
-		return true // a DNS failure that may pass is transient
+	for code := 100; code < 600 && words != ""; code++ {
+		if strings.EqualFold(strings.ReplaceAll(words, "Time-out", "Timeout"), http.StatusText(code)) {
+			return code == http.StatusRequestTimeout || isDefaultStatus(code)
+		}
 	}
-	return errors.Is(err, context.Canceled) || errors.Is(err, os.ErrPermission)
+	// Some proxies use words of their own, and a cut answer reads as malformed.
+	return s.proxied() && !errtree.Is(s.err, context.Canceled) && !soundsFinal(errtree.Message(s.err))
 }
 
-// A timeoutError is an error from Base that came after the request's deadline.
-// Under http.Client.Timeout, such an error may say only "request canceled".
-type timeoutError struct{ err error }
-
-func (e *timeoutError) Error() string {
-	return context.DeadlineExceeded.Error() + ": " + e.err.Error()
+func soundsFinal(words string) bool {
+	words = strings.ToLower(words)
+	for _, sign := range []string{"auth", "credential", "login", "denied", "forbid", "allowed", "blocked", "violation"} {
+		if strings.Contains(words, sign) {
+			return true
+		}
+	}
+	return false
 }
-func (e *timeoutError) Unwrap() []error { return []error{context.DeadlineExceeded, e.err} }
-func (*timeoutError) Timeout() bool     { return true }
+
+// proxied reports whether Base is known to send the request through a proxy.
+func (s *sending) proxied() bool {
+	base, _ := s.transport.base().(*http.Transport)
+	if base == nil || base.Proxy == nil {
+		return false
+	}
+	proxy, err := base.Proxy(s.sent)
+	return err == nil && proxy != nil
+}

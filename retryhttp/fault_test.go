@@ -3,7 +3,6 @@ package retryhttp_test
 import (
 	"bytes"
 	"context"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
@@ -45,68 +44,6 @@ func TestTimeoutOfBaseIsRetried(t *testing.T) {
 		err := s.play(stall).with(stop.After(2)).expectError(s.get(), 2)
 		testkit.Equal(t, "Timeout", os.IsTimeout(err), true)
 	})
-}
-
-// frame returns an HTTP/2 frame whose payload is 32-bit words.
-func frame(kind byte, stream uint32, words ...uint32) []byte {
-	b := binary.BigEndian.AppendUint32([]byte{0, 0, byte(4 * len(words)), kind, 0}, stream)
-	for _, w := range words {
-		b = binary.BigEndian.AppendUint32(b, w)
-	}
-	return b
-}
-
-// answerWithFrames speaks just enough HTTP/2 to read one request, which ends
-// with the END_STREAM flag, then writes answer and hangs up.
-func answerWithFrames(conn net.Conn, answer []byte) {
-	defer conn.Close()
-	const preface, data, headers, settings = 24, 0, 1, 4
-	_, _ = io.CopyN(io.Discard, conn, preface)
-	_, _ = conn.Write(frame(settings, 0))
-	for head := make([]byte, 9); ; {
-		if _, err := io.ReadFull(conn, head); err != nil {
-			return
-		}
-		_, _ = io.CopyN(io.Discard, conn, int64(binary.BigEndian.Uint32(head)>>8))
-		if (head[3] == data || head[3] == headers) && head[4]&1 != 0 {
-			break
-		}
-	}
-	_, _ = conn.Write(answer)
-	_ = conn.(*net.TCPConn).CloseWrite()
-	_, _ = io.Copy(io.Discard, conn)
-}
-
-func TestHTTP2FramesThatEndARequestAreRetried(t *testing.T) {
-	const rstStream, goAway = 3, 7
-	for name, answer := range map[string][]byte{
-		"GOAWAY after the request":  frame(goAway, 0, 1, 0),
-		"GOAWAY before the request": frame(goAway, 0, 0, 0),
-		"GOAWAY with an error":      frame(goAway, 0, 0, 11),
-		"RST_STREAM internal error": frame(rstStream, 1, 2),
-		"RST_STREAM refused":        frame(rstStream, 1, 7),
-		"RST_STREAM cancel":         frame(rstStream, 1, 8),
-	} {
-		t.Run(name, func(t *testing.T) {
-			listener := testkit.Must(net.Listen("tcp", "127.0.0.1:0"))
-			defer listener.Close()
-			go func() {
-				for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
-					go answerWithFrames(conn, answer)
-				}
-			}()
-
-			s := newServer(t, false)
-			s.base = &http.Transport{Protocols: new(http.Protocols), DisableKeepAlives: true}
-			s.base.Protocols.SetUnencryptedHTTP2(true)
-			for method, attempts := range map[string]int{http.MethodPut: 6, http.MethodPost: 1} {
-				req := s.play().request(method, tracked("net/http cannot replay this itself"))
-				req.URL.Host = listener.Addr().String()
-				err := s.expectError(req, attempts)
-				testkit.Mentions(t, err, map[bool]string{true: "GOAWAY", false: "stream error"}[answer[3] == goAway])
-			}
-		})
-	}
 }
 
 // answerNoSuchHost is a DNS server on one end of a pipe.

@@ -1,37 +1,13 @@
 package retryhttp
 
 import (
-	"errors"
 	"io"
 	"net/http"
-	"sync"
 	"sync/atomic"
 )
 
-// leases is what the bodies that can always be replayed have in common.
-type leases struct{ last *lease }
-
-func (l *leases) lend(r io.Reader, release func()) *lease {
-	l.last = &lease{r: r, release: sync.OnceFunc(release)}
-	return l.last
-}
-
-func (l *leases) failure() error {
-	if l.last != nil {
-		if err := l.last.err.Load(); err != nil && !errors.Is(*err, io.EOF) {
-			return *err
-		}
-	}
-	return nil
-}
-
-func (*leases) hold() string { return "" }
-
-// detach leaves the reader to Base, which it shares with no other attempt.
-func (l *leases) detach() { l.last = nil }
-
-// A lease is one attempt's reader. It calls release once: at Close, or at the
-// end of the data, since Prepare may read a body and put another in its place.
+// A lease is one attempt's reader of a file. It calls release once: at Close, or
+// at the end of the data, since Prepare may read a body and put another in its place.
 type lease struct {
 	r       io.Reader
 	release func()
@@ -60,3 +36,12 @@ func (l *lease) Close() error {
 	l.release()
 	return nil
 }
+
+func (l *lease) failure() error {
+	if err := l.err.Load(); err != nil && *err != io.EOF { //nolint:errorlint // only EOF itself is a clean end
+		return *err
+	}
+	return nil
+}
+
+func (l *lease) isClosed() bool { return l.closed.Load() }

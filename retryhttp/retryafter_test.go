@@ -47,3 +47,24 @@ func FuzzRetryAfter(f *testing.F) {
 		}
 	})
 }
+
+func TestDatesCloseToHTTPsAreRead(t *testing.T) {
+	for _, date := range []string{
+		"Sat, 01 Jan 2000 00:00:30 UTC", "Sat, 1 Jan 2000 00:00:30 +0000", "sat,01 jan 2000 01:00:30 +01:00", "01 Jan 2000 00:00:30 Z",
+		"Sat, 01-Jan-2000 00:00:30 GMT", "Friday, 31-Dec-99 16:00:30 PST", "Saturday, 1 January 2000 00:00:30", "Sat Jan  1 00:00:30 2000",
+		"Sat, 01 Jan 2000 02:00:30 GMT+0200", "2000-01-01T00:00:30Z", "2000-01-01 00:00:30", `"Sat, 01 Jan 2000 00:00:30 GMT"`,
+	} {
+		testkit.Equal(t, date, fmt.Sprint(retryAfter(date, "")), "30s true")
+		testkit.Equal(t, "Date: "+date, fmt.Sprint(retryAfter("Sat, 01 Jan 2000 00:00:40 GMT", date)), "10s true")
+	}
+	testkit.Equal(t, "a zone that could be anywhere", fmt.Sprint(retryAfter("Sat, 01 Jan 2000 00:00:30 IST", "")), "0s false")
+}
+
+func TestMillisecondHeadersWin(t *testing.T) {
+	s := newServer(t, false)
+	for _, name := range []string{"retry-after-ms", "x-ms-retry-after-ms"} {
+		s.play(status(429, name, "2500", "Retry-After", "3"), status(429, name, "1500.5"), status(429, name, "soon", "Retry-After", "3"), status(200))
+		s.expect(s.get(), "200", 4)
+		testkit.Equal(t, "waits", fmt.Sprint(s.clock.Sleeps()), "[2.5s 1.5005s 3s]")
+	}
+}

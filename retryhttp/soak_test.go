@@ -1,8 +1,10 @@
 package retryhttp_test
 
 import (
+	"context"
 	"fmt"
 	"io"
+	"log"
 	"math/rand/v2"
 	"net"
 	"net/http"
@@ -59,6 +61,10 @@ func (s *soakServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		reset(w, r)
 	case draw < 32:
 		stall(w, r)
+	case draw < 33:
+		stalledGzip(w, r)
+	case draw < 36:
+		w.Header().Set("Connection", "close") // which is a GOAWAY in HTTP/2
 	}
 }
 
@@ -79,29 +85,72 @@ func soakRequest(base string, id int) *http.Request {
 	return req
 }
 
-func TestSoak(t *testing.T) {
-	for name, http2 := range map[string]bool{"http1": false, "http2": true} {
-		t.Run(name, func(t *testing.T) { soak(t, http2) })
-	}
+// A cutConn breaks off after it has read so many bytes.
+type cutConn struct {
+	net.Conn
+	left int
 }
 
-func soak(t *testing.T, http2 bool) {
+func (c *cutConn) Read(p []byte) (int, error) {
+	if c.left == 0 {
+		return 0, io.EOF
+	}
+	n, err := c.Conn.Read(p[:min(len(p), c.left)])
+	c.left -= n
+	return n, err
+}
+
+// soakBase cuts every fourth connection at a random byte. Over TLS it goes
+// through a proxy that fails every fifth CONNECT.
+func soakBase(t *testing.T, server *httptest.Server) *http.Transport {
+	var dials, connects atomic.Uint64
+	base := server.Client().Transport.(*http.Transport)
+	base.Protocols, base.MaxIdleConnsPerHost = server.Config.Protocols, 50
+	base.DialContext = func(ctx context.Context, network, addr string) (net.Conn, error) {
+		conn, err := new(net.Dialer).DialContext(ctx, network, addr)
+		if n := dials.Add(1); err == nil && n%4 == 0 {
+			conn = &cutConn{conn, rand.New(rand.NewPCG(n, 0)).IntN(3000)}
+		}
+		return conn, err
+	}
+	if server.TLS != nil {
+		base.Proxy = newProxy(t, server.Listener.Addr().String(), func() string {
+			return map[uint64]string{0: "HTTP/1.1 503 Service Unavailable\r\n\r\n"}[connects.Add(1)%5]
+		})
+	}
+	return base
+}
+
+func TestSoak(t *testing.T) {
+	t.Run("http1", func(t *testing.T) { soak(t, false, false) })
+	t.Run("http2", func(t *testing.T) { soak(t, true, false) })
+	t.Run("http2 through a proxy", func(t *testing.T) { soak(t, true, true) })
+}
+
+func soak(t *testing.T, http2, proxied bool) {
 	const workers = 50
 	s := &soakServer{t: t}
 	server := httptest.NewUnstartedServer(s)
+	server.Config.ErrorLog = log.New(io.Discard, "", 0)
 	server.Config.Protocols = new(http.Protocols)
 	server.Config.Protocols.SetHTTP1(!http2)
-	server.Config.Protocols.SetUnencryptedHTTP2(http2)
+	server.Config.Protocols.SetHTTP2(proxied)
+	server.Config.Protocols.SetUnencryptedHTTP2(http2 && !proxied)
 	server.Config.ConnState = func(_ net.Conn, state http.ConnState) {
 		s.openConns.Add(map[http.ConnState]int32{http.StateNew: 1, http.StateClosed: -1, http.StateHijacked: -1}[state])
 	}
-	server.Start()
+	if server.EnableHTTP2 = proxied; proxied {
+		server.StartTLS()
+	} else {
+		server.Start()
+	}
 	defer server.Close()
+	base := soakBase(t, server)
 	goroutines := runtime.NumGoroutine()
 
 	stats := observe.NewStats(0)
 	client := &http.Client{Transport: &retryhttp.Transport{
-		Base:    &http.Transport{Protocols: server.Config.Protocols, MaxIdleConnsPerHost: workers},
+		Base:    base,
 		Options: []retry.Option{wait.Random(0, time.Millisecond), retry.AttemptTimeout(500 * time.Millisecond), stats.Hooks()},
 	}}
 	requests := make([]*http.Request, len(s.effects))
@@ -109,7 +158,9 @@ func soak(t *testing.T, http2 bool) {
 		for id := worker; id < len(requests); id += workers {
 			requests[id] = soakRequest(server.URL, id)
 			if resp, err := client.Do(requests[id]); err == nil {
-				_, _ = io.Copy(io.Discard, resp.Body)
+				if !resp.Uncompressed { // those stall
+					_, _ = io.Copy(io.Discard, resp.Body)
+				}
 				_ = resp.Body.Close()
 			}
 		}
@@ -127,7 +178,7 @@ func soak(t *testing.T, http2 bool) {
 	}
 	got := stats.Snapshot()
 	t.Logf("%d calls, %d failed, %d attempts", got.Calls, got.FailedCalls, got.Attempts)
-	// A quarter of the requests get one try, which fails 32 times in 100.
+	// A quarter of the requests get one try, which fails about 35 times in 100.
 	if got.Calls != 5000 || got.FailedCalls > 750 || got.Attempts < 6000 {
 		t.Errorf("the retries did not do their work: %+v", got)
 	}

@@ -1,11 +1,18 @@
 package retryhttp
 
 import (
+	"fmt"
 	"net/http"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/retrying/retrying/clock"
+	"github.com/retrying/retrying/internal/errtree"
+	"github.com/retrying/retrying/internal/spec"
+	"github.com/retrying/retrying/predicate"
+	"github.com/retrying/retrying/retry"
 )
 
 // A StatusError stands for a response with a retryable status. Hooks and
@@ -27,6 +34,58 @@ var defaultStatuses = []int{
 	http.StatusBadGateway,
 	http.StatusServiceUnavailable,
 	http.StatusGatewayTimeout,
+}
+
+func isDefaultStatus(code int) bool { return slices.Contains(defaultStatuses, code) }
+
+// Status matches a [*StatusError] with one of the codes. It is for [retry.On]
+// and [retry.Unless]. A response becomes such an error only if the transport
+// would retry its status, so add any other code to Statuses or Unprocessed.
+func Status(codes ...int) predicate.OnError {
+	codes = slices.Clone(codes)
+	p := predicate.Error(func(err error) bool {
+		status, _ := errtree.As[*StatusError](err)
+		return status != nil && slices.Contains(codes, status.Code)
+	})
+	part := spec.Call("retryhttp.Status", spec.Args(codes)...)
+	part.Require(len(codes) > 0, "it has nothing to look for; pass at least one code")
+	advice := checkCodes(codes)
+	part.Require(advice == "", advice)
+	spec.Describe(p.Apply, part)
+	return p
+}
+
+// checkCodes says what is wrong with a list of statuses, or returns "".
+func checkCodes(codes []int) string {
+	for _, code := range codes {
+		if code < 100 || code > 999 {
+			return fmt.Sprintf("%d is not an HTTP status; use whole codes, such as 503", code)
+		}
+	}
+	return ""
+}
+
+// checkStatus sets the error that stands for a response worth retrying. InDoubt
+// says that the server may still be working on another copy of the request.
+func (s *sending) checkStatus(clk clock.Clock, inDoubt bool) {
+	if s.resp == nil {
+		return
+	}
+	code := s.resp.StatusCode
+	again, after := s.transport.classify(s.resp)
+	ensureBody(s.resp) // in case Classify took it away
+	s.unprocessed = slices.Contains(s.transport.Unprocessed, code)
+	stillRunning := inDoubt && code == http.StatusConflict && sendsKey(s.sent)
+	if again || s.unprocessed || stillRunning {
+		asked, _ := retryAfter(s.resp.Header, clk.Now)
+		s.err = retry.Later(&StatusError{Code: code}, max(after, asked))
+	}
+}
+
+// leavesDoubt reports whether the server may still be working on the request.
+func (s *sending) leavesDoubt() bool {
+	unanswered := s.resp == nil || s.resp.StatusCode == http.StatusBadGateway || s.resp.StatusCode == http.StatusGatewayTimeout
+	return unanswered && !s.unprocessed
 }
 
 // classify joins Statuses and Classify.

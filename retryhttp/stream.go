@@ -2,6 +2,7 @@ package retryhttp
 
 import (
 	"context"
+	"errors"
 	"io"
 	"net/http"
 	"sync"
@@ -19,9 +20,8 @@ const maxRead = 64 << 10
 // goroutine of its own: an attempt can then end while the source is silent,
 // and the bytes that come later go to the next attempt.
 type stream struct {
-	source      io.Reader
-	closeSource func()
-	limit       int64
+	source io.ReadCloser
+	limit  int64
 
 	mu       sync.Mutex
 	changed  sync.Cond
@@ -33,10 +33,11 @@ type stream struct {
 	reader   *streamReader // the only one that may read; nil if there is none
 	held     bool          // a retry is being decided, so nothing may be dropped
 	finished bool          // no retry follows, so nothing need be kept
+	closed   bool          // the source
 }
 
 func newStream(source io.ReadCloser, limit int64) *stream {
-	s := &stream{source: source, limit: limit, closeSource: sync.OnceFunc(func() { _ = source.Close() })}
+	s := &stream{source: source, limit: limit}
 	s.changed.L = &s.mu
 	return s
 }
@@ -44,6 +45,7 @@ func newStream(source io.ReadCloser, limit int64) *stream {
 func (s *stream) open(ctx context.Context) (io.ReadCloser, error) {
 	r := &streamReader{stream: s, ctx: ctx}
 	s.update(func() {
+		s.dropReader()
 		s.reader, s.held = r, false
 		// net/http waits for a blocked Read even when the attempt has timed out.
 		r.unwatch = context.AfterFunc(ctx, func() { _ = r.Close() })
@@ -60,20 +62,23 @@ func (s *stream) failure() error {
 	return s.err
 }
 
-func (s *stream) hold() string {
+var (
+	errBodyFailed   = errors.New("reading the request body failed")
+	errBodyOverflow = errors.New("more of the request body was read than MaxBuffer keeps")
+)
+
+func (s *stream) hold() error {
 	if s.failure() != nil {
-		return "reading the request body failed"
+		return errBodyFailed
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.overflowed() {
-		return "more of the request body was read than MaxBuffer keeps"
+		return errBodyOverflow
 	}
 	s.held = true
-	return ""
+	return nil
 }
-
-func (s *stream) detach() { s.update(s.dropReader) }
 
 func (s *stream) finish() { s.update(func() { s.finished, s.held = true, false }) }
 
@@ -83,10 +88,15 @@ func (s *stream) update(change func()) {
 	s.mu.Lock()
 	change()
 	s.changed.Broadcast()
-	done := s.finished && (s.reader == nil || s.err != nil)
+	done := !s.closed && s.finished && (s.reader == nil || s.err != nil)
+	s.closed = s.closed || done
+	patience := closeTime
+	if s.fetching { // Close may wait for that read
+		patience = 0
+	}
 	s.mu.Unlock()
 	if done {
-		s.closeSource()
+		closeSoon(s.source, patience)
 	}
 }
 
@@ -119,6 +129,7 @@ type streamReader struct {
 	unwatch func() bool
 	offset  int64
 	ended   bool // it has seen the end of the source
+	shut    bool // Close was called
 }
 
 func (r *streamReader) Read(p []byte) (int, error) {
@@ -173,9 +184,16 @@ func (r *streamReader) closedError() error {
 
 func (r *streamReader) Close() error {
 	r.update(func() {
+		r.shut = true
 		if r.reader == r {
 			r.dropReader()
 		}
 	})
 	return nil
+}
+
+func (r *streamReader) isClosed() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.shut
 }

@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/retrying/retrying/clock"
+	"github.com/retrying/retrying/hedge"
 	"github.com/retrying/retrying/internal/testkit"
 	"github.com/retrying/retrying/predicate"
 	"github.com/retrying/retrying/retry"
@@ -164,6 +165,8 @@ func TestBadSettingsAreErrors(t *testing.T) {
 	for want, transport := range map[string]*retryhttp.Transport{
 		"Transport.MaxBuffer: -1 is negative":         {MaxBuffer: -1},
 		"Transport.Statuses: 5 is not an HTTP status": {Statuses: []int{5}},
+		"Transport.Unprocessed: 4 is not":             {Unprocessed: []int{4}},
+		"make one with hedge.New":                     {Hedge: new(hedge.Hedger)},
 		"Transport.Base: it leads back":               loop,
 		"option 1: it is nil":                         {Options: []retry.Option{nil}},
 		"type *http.Response":                         {Options: []retry.Option{predicate.Equal(503)}},

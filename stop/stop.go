@@ -10,11 +10,9 @@
 package stop
 
 import (
-	"slices"
 	"time"
 
 	"github.com/retrying/retrying/attempt"
-	"github.com/retrying/retrying/internal/sat"
 	"github.com/retrying/retrying/internal/spec"
 )
 
@@ -35,7 +33,7 @@ func (c Condition) get() *spec.Stop {
 // An invalid condition is always reached.
 func (c Condition) Reached(info attempt.Info) bool {
 	rule := c.get()
-	return !rule.Valid() || rule.Reached(info)
+	return !rule.Valid() || rule.Reached(&info)
 }
 
 // String returns the call that made the condition, such as "stop.After(5)".
@@ -44,91 +42,59 @@ func (c Condition) String() string { return c.get().String() }
 // Apply makes a Condition a retry.Option. Only package retry calls it.
 func (c Condition) Apply(s *spec.Spec) {
 	if rule := c.get(); s.Accept(&rule.Part) {
-		add(&s.Layer, rule)
-	}
-}
-
-func add(l *spec.Layer, rule *spec.Stop) {
-	switch rule.Kind {
-	case spec.NeverStop:
-		l.ClearsStops = true
-	case spec.AnyStop:
-		for _, member := range rule.Members {
-			add(l, member)
-		}
-	default:
-		l.Stops = append(l.Stops, rule)
+		s.AddStop(rule)
 	}
 }
 
 // After gives up once n attempts were made, the first included, so n must be
 // at least 1. Laid over a policy, it replaces that policy's attempt limit.
 func After(n int) Condition {
-	part := spec.Call("stop.After", n)
-	part.Require(n >= 1, "the count includes the first attempt; use 1 or more, or stop.Never() for no limit")
-	return Condition{&spec.Stop{Part: part, Kind: spec.AttemptLimit, Reached: func(info attempt.Info) bool {
-		return info.Number >= n
-	}}}
+	rule := &spec.Stop{Kind: spec.AfterStop, Count: n}
+	rule.Part = spec.CallOf("stop.After", rule)
+	rule.Require(n >= 1, "the count includes the first attempt; use 1 or more, or stop.Never() for no limit")
+	return Condition{rule}
 }
 
 // Elapsed gives up when an attempt ends d or more after the first one began.
 // The last wait can carry the call past d; [Within] rules that out. Laid over
 // a policy, it replaces that policy's time limit and keeps its attempt limit.
-func Elapsed(d time.Duration) Condition {
-	return timeLimit("stop.Elapsed", d, func(info attempt.Info) bool { return info.Elapsed >= d })
-}
+func Elapsed(d time.Duration) Condition { return timeLimit("stop.Elapsed", spec.ElapsedStop, d) }
 
 // Within gives up when the next attempt would start d or more after the first
 // one began, so it starts no wait that ends past d. It does not interrupt an
 // attempt: use a context deadline for that. Laid over a policy, it replaces
 // that policy's time limit and keeps its attempt limit.
-func Within(d time.Duration) Condition {
-	return timeLimit("stop.Within", d, func(info attempt.Info) bool { return sat.Add(info.Elapsed, info.Wait) >= d })
-}
+func Within(d time.Duration) Condition { return timeLimit("stop.Within", spec.WithinStop, d) }
 
-func timeLimit(name string, d time.Duration, reached func(attempt.Info) bool) Condition {
-	part := spec.Call(name, d)
-	part.RequireDurations()
-	part.Timed = true
-	return Condition{&spec.Stop{Part: part, Kind: spec.TimeLimit, Reached: reached}}
+func timeLimit(name string, kind spec.StopKind, d time.Duration) Condition {
+	rule := &spec.Stop{Kind: kind, Limit: d}
+	rule.Part = spec.CallOf(name, rule)
+	rule.RequireDurations(d)
+	rule.Timed = true
+	return Condition{rule}
 }
 
 // Never does not give up. Laid over a policy, it removes all of that policy's
 // stops. Other stops in its own list still hold.
 func Never() Condition {
-	return Condition{&spec.Stop{Part: spec.Call("stop.Never"), Kind: spec.NeverStop, Reached: func(attempt.Info) bool {
-		return false
-	}}}
+	return Condition{&spec.Stop{Part: spec.Call("stop.Never"), Kind: spec.NeverStop}}
 }
 
 // Any gives up when at least one of the conditions does. Laid over a policy,
 // it acts as its members would.
-func Any(conditions ...Condition) Condition {
-	members := rules(conditions)
-	return Condition{&spec.Stop{
-		Part: spec.Combine("stop.Any", members), Kind: spec.AnyStop, Members: members,
-		Reached: func(info attempt.Info) bool {
-			return slices.ContainsFunc(members, func(m *spec.Stop) bool { return m.Reached(info) })
-		},
-	}}
-}
+func Any(conditions ...Condition) Condition { return combine("stop.Any", spec.AnyStop, conditions) }
 
 // All gives up when every one of the conditions does, as in "at least three
 // attempts and at least a minute". Laid over a policy, it adds to that
 // policy's stops.
-func All(conditions ...Condition) Condition {
-	members := rules(conditions)
-	return Condition{&spec.Stop{Part: spec.Combine("stop.All", members), Reached: func(info attempt.Info) bool {
-		return !slices.ContainsFunc(members, func(m *spec.Stop) bool { return !m.Reached(info) })
-	}}}
-}
+func All(conditions ...Condition) Condition { return combine("stop.All", spec.AllStop, conditions) }
 
-func rules(conditions []Condition) []*spec.Stop {
+func combine(name string, kind spec.StopKind, conditions []Condition) Condition {
 	members := make([]*spec.Stop, len(conditions))
 	for i, c := range conditions {
 		members[i] = c.get()
 	}
-	return members
+	return Condition{&spec.Stop{Part: spec.Combine(name, members), Kind: kind, Members: members}}
 }
 
 // Func gives up when reached returns true. Calls that share the condition may
@@ -136,5 +102,5 @@ func rules(conditions []Condition) []*spec.Stop {
 func Func(reached func(attempt.Info) bool) Condition {
 	part := spec.FuncCall("stop.Func", reached == nil)
 	part.Timed = true
-	return Condition{&spec.Stop{Part: part, Reached: reached}}
+	return Condition{&spec.Stop{Part: part, Kind: spec.FuncStop, Func: reached}}
 }

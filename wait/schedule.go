@@ -17,13 +17,26 @@ func None() Strategy {
 
 // Fixed always waits d.
 func Fixed(d time.Duration) Strategy {
-	return newStrategy(spec.Call("wait.Fixed", d), func(attempt.Info) time.Duration { return d })
+	f := &fixed{d: d}
+	f.Wait = spec.Wait{Part: spec.CallOf("wait.Fixed", f), Formula: f}
+	f.RequireDurations(d)
+	return Strategy{&f.Wait}
 }
+
+type fixed struct {
+	spec.Wait
+	d time.Duration
+}
+
+func (f *fixed) Args() []any                      { return []any{f.d} }
+func (f *fixed) Delay(attempt.Info) time.Duration { return f.d }
 
 // Linear waits min(limit, first + step·(n−1)).
 // Linear(1s, 2s, 6s) gives 1s, 3s, 5s, 6s, 6s.
 func Linear(first, step, limit time.Duration) Strategy {
-	part := limited("wait.Linear", first, limit, step, limitArg(limit))
+	part := spec.Call("wait.Linear", first, step, limitArg(limit))
+	part.RequireDurations(step)
+	requireBounds(&part, first, limit)
 	return newStrategy(part, func(info attempt.Info) time.Duration {
 		return min(limit, sat.Add(first, sat.Mul(step, earlier(info))))
 	})
@@ -35,16 +48,16 @@ func Linear(first, step, limit time.Duration) Strategy {
 // Clients that fail together also retry together, unless the strategy is
 // wrapped in [FullJitter].
 func Exponential(first, limit time.Duration) Strategy {
-	part := limited("wait.Exponential", first, limit, limitArg(limit))
-	return newStrategy(part, func(info attempt.Info) time.Duration {
-		return min(limit, sat.Double(first, earlier(info)))
+	return growing("wait.Exponential", first, limit, func(first time.Duration, info attempt.Info) time.Duration {
+		return sat.Double(first, earlier(info))
 	})
 }
 
 // ExponentialBy waits min(limit, first·factorⁿ⁻¹), for a finite factor of 1 or
 // more. ExponentialBy(1s, 20s, 3) gives 1s, 3s, 9s, 20s.
 func ExponentialBy(first, limit time.Duration, factor float64) Strategy {
-	part := limited("wait.ExponentialBy", first, limit, limitArg(limit), factor)
+	part := spec.Call("wait.ExponentialBy", first, limitArg(limit), factor)
+	requireBounds(&part, first, limit)
 	part.Require(factor >= 1 && !math.IsInf(factor, 1), "the factor must be a finite number, 1 or more")
 	return newStrategy(part, func(info attempt.Info) time.Duration {
 		return min(limit, sat.Scale(first, math.Pow(factor, float64(earlier(info)))))
@@ -54,9 +67,8 @@ func ExponentialBy(first, limit time.Duration, factor float64) Strategy {
 // Fibonacci waits first times the n-th Fibonacci number, at most limit.
 // Fibonacci(1s, 6s) gives 1s, 1s, 2s, 3s, 5s, 6s.
 func Fibonacci(first, limit time.Duration) Strategy {
-	part := limited("wait.Fibonacci", first, limit, limitArg(limit))
-	return newStrategy(part, func(info attempt.Info) time.Duration {
-		return min(limit, sat.Mul(first, nth(fibonacci, info)))
+	return growing("wait.Fibonacci", first, limit, func(first time.Duration, info attempt.Info) time.Duration {
+		return sat.Mul(first, nth(fibonacci, info))
 	})
 }
 
@@ -75,6 +87,7 @@ func Sequence(durations ...time.Duration) Strategy {
 	waits := slices.Clone(durations)
 	part := spec.Call("wait.Sequence", spec.Args(waits)...)
 	part.Require(len(waits) > 0, "it is empty; pass at least one duration")
+	part.RequireDurations(waits...)
 	return newStrategy(part, func(info attempt.Info) time.Duration { return nth(waits, info) })
 }
 
@@ -86,12 +99,27 @@ func nth[T any](items []T, info attempt.Info) T {
 	return items[min(earlier(info), uint64(len(items)-1))]
 }
 
-// limited describes the call name(first, rest...) of a wait that grows to limit.
-func limited(name string, first, limit time.Duration, rest ...any) spec.Part {
-	part := spec.Call(name, append([]any{first}, rest...)...)
-	part.RequireDurations()
+// growing returns the strategy name(first, limit), which waits as grow says, at
+// most limit.
+func growing(name string, first, limit time.Duration, grow func(time.Duration, attempt.Info) time.Duration) Strategy {
+	g := &growth{first: first, limit: limit, grow: grow}
+	g.Wait = spec.Wait{Part: spec.CallOf(name, g), Formula: g}
+	requireBounds(&g.Part, first, limit)
+	return Strategy{&g.Wait}
+}
+
+type growth struct {
+	spec.Wait
+	first, limit time.Duration
+	grow         func(first time.Duration, info attempt.Info) time.Duration
+}
+
+func (g *growth) Args() []any                           { return []any{g.first, limitArg(g.limit)} }
+func (g *growth) Delay(info attempt.Info) time.Duration { return min(g.limit, g.grow(g.first, info)) }
+
+func requireBounds(part *spec.Part, first, limit time.Duration) {
+	part.RequireDurations(first, limit)
 	part.Require(limit >= first, "the limit is below the first wait; raise it, or use wait.NoLimit for none")
-	return part
 }
 
 // limitArg prints NoLimit by name.

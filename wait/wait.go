@@ -29,10 +29,17 @@ type Strategy struct{ rule *spec.Wait }
 
 var unset = &spec.Wait{Part: spec.Unset("wait.Strategy", "wait.Fixed")}
 
-func newStrategy(part spec.Part, delay func(attempt.Info) time.Duration) Strategy {
-	part.RequireDurations()
-	return Strategy{&spec.Wait{Part: part, Delay: delay}}
+// newStrategy returns the strategy that part describes and delay computes.
+//
+// The strategies that are most often written inside a call of retry.Do have
+// types of their own instead, which makes each a single allocation.
+func newStrategy(part spec.Part, delay delayFunc) Strategy {
+	return Strategy{&spec.Wait{Part: part, Formula: delay}}
 }
+
+type delayFunc func(attempt.Info) time.Duration
+
+func (f delayFunc) Delay(info attempt.Info) time.Duration { return f(info) }
 
 func (s Strategy) get() *spec.Wait {
 	if s.rule == nil {
@@ -66,4 +73,14 @@ func Func(delay func(attempt.Info) time.Duration) Strategy {
 	part := spec.FuncCall("wait.Func", delay == nil)
 	part.Timed = true
 	return newStrategy(part, func(info attempt.Info) time.Duration { return max(delay(info), 0) })
+}
+
+// Hint waits as long as the error asked for, through retry.Later or a RetryAfter
+// method, and otherwise not at all.
+//
+// A call never waits less than that, whatever its strategy. Hint is for adding
+// to it: under Sum(Hint(), FullJitter(s)), clients that were all given the same
+// Retry-After do not all come back at once.
+func Hint() Strategy {
+	return newStrategy(spec.Call("wait.Hint"), func(info attempt.Info) time.Duration { return max(info.Hint, 0) })
 }

@@ -11,15 +11,26 @@ import (
 
 // A Layer is a set of options. Within a layer, options of one kind add up.
 type Layer struct {
-	Stops       []*Stop
-	ClearsStops bool // stop.Never was given
-	Waits       []*Wait
-	OnError     []*OnError
-	OnResult    []*OnResult
-	Unless      []*OnError
-	Hooks       []Hooks
-	Budgets     []Budget
-	Breakers    []Breaker
+	Stops     []*Stop
+	Waits     []*Wait
+	OnError   []*OnError
+	OnResult  []*OnResult
+	Unless    []*OnError
+	Cases     []*Case // in the order in which they are tried
+	Hooks     []Hooks
+	Gates     []*Gate
+	Budgets   []Budget
+	Breakers  []Breaker
+	Throttles []Throttle
+
+	Settings
+}
+
+// Settings are the options of a [Layer] that are not lists.
+type Settings struct {
+	ClearsStops  bool // stop.Never was given
+	UnlessNested bool
+	InContext    bool
 
 	Name           Setting[string]
 	AttemptTimeout Setting[time.Duration]
@@ -30,10 +41,26 @@ type Layer struct {
 	ErrorForm      Setting[int]
 }
 
+// A Case is the inside of retry.On.
+type Case struct {
+	When  *OnError
+	Stops []*Stop
+	Waits []*Wait
+
+	// Never is set if stop.Never was given. Apart is set if that or stop.After
+	// was, so that the policy's own attempt limit does not count these errors.
+	Never, Apart bool
+}
+
 // Hooks has the fields of retry.Hooks.
 type Hooks struct {
 	BeforeAttempt, AfterAttempt, OnRetry func(context.Context, attempt.Info)
 	OnDone                               func(context.Context, attempt.Info, error)
+}
+
+// A Gate is the inside of retry.Gate. Its address tells it from other gates.
+type Gate struct {
+	Enter func(context.Context, attempt.Info) (context.Context, func(attempt.Info), error)
 }
 
 // A Setting is an option of which the last one given wins.
@@ -51,20 +78,26 @@ func (s *Setting[T]) overlay(top Setting[T]) {
 	}
 }
 
-// overlay lays top over l. It writes to no slice that top holds, since top may
+// overlay lays top over l. The two share no slice afterwards, since top may
 // belong to a policy in use.
 func (l *Layer) overlay(top *Layer) {
 	l.Stops = append(slices.DeleteFunc(l.Stops, top.replaces), top.Stops...)
-	l.ClearsStops = l.ClearsStops || top.ClearsStops
 
 	replace(&l.Waits, top.Waits)
 	replace(&l.OnError, top.OnError)
 	replace(&l.OnResult, top.OnResult)
 
 	l.Unless = append(l.Unless, top.Unless...)
+	l.Cases = slices.Insert(l.Cases, 0, top.Cases...)
 	l.Hooks = append(l.Hooks, top.Hooks...)
-	addOnce(&l.Budgets, top.Budgets)
-	addOnce(&l.Breakers, top.Breakers)
+	AddOnce(&l.Gates, top.Gates...)
+	AddOnce(&l.Budgets, top.Budgets...)
+	AddOnce(&l.Breakers, top.Breakers...)
+	AddOnce(&l.Throttles, top.Throttles...)
+
+	l.ClearsStops = l.ClearsStops || top.ClearsStops
+	l.UnlessNested = l.UnlessNested || top.UnlessNested
+	l.InContext = l.InContext || top.InContext
 
 	l.Name.overlay(top.Name)
 	l.AttemptTimeout.overlay(top.AttemptTimeout)
@@ -77,18 +110,50 @@ func (l *Layer) overlay(top *Layer) {
 
 // replaces reports whether l takes the place of a stop in a layer beneath it.
 func (l *Layer) replaces(beneath *Stop) bool {
-	sameLimit := func(s *Stop) bool { return s.Kind == beneath.Kind }
-	return l.ClearsStops || beneath.Kind != OtherStop && slices.ContainsFunc(l.Stops, sameLimit)
+	return l.ClearsStops || slices.ContainsFunc(l.Stops, func(s *Stop) bool { return s.replaces(beneath) })
+}
+
+// OnlyStopsAndWaits reports whether l holds no other kind of option.
+func (l *Layer) OnlyStopsAndWaits() bool {
+	lists := len(l.OnError) + len(l.OnResult) + len(l.Unless) + len(l.Cases) + len(l.Hooks) +
+		len(l.Gates) + len(l.Budgets) + len(l.Breakers) + len(l.Throttles)
+	return lists == 0 && !l.UnlessNested && !l.InContext && !l.Name.Given && !l.AttemptTimeout.Given &&
+		!l.MaxHint.Given && !l.ResetAfter.Given && !l.Clock.Given && !l.Rand.Given && !l.ErrorForm.Given
+}
+
+// reset empties l, and keeps the room in its lists.
+func (l *Layer) reset() {
+	empty(&l.Stops)
+	empty(&l.Waits)
+	empty(&l.OnError)
+	empty(&l.OnResult)
+	empty(&l.Unless)
+	empty(&l.Cases)
+	empty(&l.Hooks)
+	empty(&l.Gates)
+	empty(&l.Budgets)
+	empty(&l.Breakers)
+	empty(&l.Throttles)
+	l.Settings = Settings{}
+}
+
+func empty[T any](list *[]T) {
+	if len(*list) > 0 {
+		clear(*list)
+		*list = (*list)[:0]
+	}
 }
 
 func replace[T any](list *[]T, top []T) {
 	if len(top) > 0 {
-		*list = top
+		empty(list)
+		*list = append(*list, top...)
 	}
 }
 
-func addOnce[T comparable](list *[]T, top []T) {
-	for _, item := range top {
+// AddOnce appends those of the items that list does not hold yet.
+func AddOnce[T comparable](list *[]T, items ...T) {
+	for _, item := range items {
 		if !slices.Contains(*list, item) {
 			*list = append(*list, item)
 		}

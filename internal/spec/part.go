@@ -14,12 +14,23 @@ type Part struct {
 	Timed bool
 
 	name    string
-	args    []any // formatted only on demand, to keep constructors cheap
+	args    Arguments // formatted only on demand, to keep constructors cheap
 	problem string
 }
 
+// Arguments are what a constructor was given.
+type Arguments interface{ Args() []any }
+
+type list []any
+
+func (l list) Args() []any { return l }
+
 // Call returns the part made by the call name(args...).
-func Call(name string, args ...any) Part { return Part{name: name, args: args} }
+func Call(name string, args ...any) Part { return CallOf(name, list(args)) }
+
+// CallOf is [Call] for a rule that holds its arguments anyway. It saves the
+// allocations of listing them.
+func CallOf(name string, args Arguments) Part { return Part{name: name, args: args} }
 
 // Args converts the values of a variadic constructor for [Call].
 func Args[T any](values []T) []any {
@@ -73,7 +84,13 @@ func (p *Part) Include(m Member) {
 
 // Require makes p invalid unless ok. The first advice is the one reported.
 func (p *Part) Require(ok bool, advice string) {
-	if !ok && p.Valid() {
+	if !ok {
+		p.refuse(advice)
+	}
+}
+
+func (p *Part) refuse(advice string) {
+	if p.Valid() {
 		p.problem = problem(p.String(), advice)
 	}
 }
@@ -81,10 +98,9 @@ func (p *Part) Require(ok bool, advice string) {
 // NegativeDuration is the advice for a duration below zero.
 const NegativeDuration = "a duration cannot be negative; use 0 or more"
 
-// RequireDurations makes p invalid if one of its arguments is a negative duration.
-func (p *Part) RequireDurations() {
-	for _, arg := range p.args {
-		d, _ := arg.(time.Duration)
+// RequireDurations makes p invalid if one of the durations is negative.
+func (p *Part) RequireDurations(durations ...time.Duration) {
+	for _, d := range durations {
 		p.Require(d >= 0, NegativeDuration)
 	}
 }
@@ -94,12 +110,12 @@ func (p *Part) Valid() bool { return p.problem == "" }
 
 // String returns the call that made p.
 func (p *Part) String() string {
-	if strings.HasSuffix(p.name, "{}") {
+	if p.args == nil { // the zero value of a public type
 		return p.name
 	}
-	args := make([]string, len(p.args))
-	for i, arg := range p.args {
-		args[i] = fmt.Sprint(arg)
+	var texts []string
+	for _, arg := range p.args.Args() {
+		texts = append(texts, fmt.Sprint(arg))
 	}
-	return p.name + "(" + strings.Join(args, ", ") + ")"
+	return p.name + "(" + strings.Join(texts, ", ") + ")"
 }

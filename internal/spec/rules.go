@@ -8,36 +8,29 @@ import (
 	"github.com/retrying/retrying/attempt"
 )
 
-// A Stop is the inside of a stop.Condition.
-type Stop struct {
-	Part
-	Kind    StopKind
-	Members []*Stop // of an AnyStop
-	Reached func(attempt.Info) bool
-}
-
-// A StopKind says what a stop does to the layers beneath it.
-type StopKind int
-
-// The kinds of stop. A [Layer] holds only the first three.
-const (
-	OtherStop    StopKind = iota // adds to them
-	AttemptLimit                 // replaces their attempt limits
-	TimeLimit                    // replaces their time limits
-	NeverStop                    // clears their stops
-	AnyStop                      // does what its members do
-)
-
-// A Wait is the inside of a wait.Strategy. Delay is never negative.
+// A Wait is the inside of a wait.Strategy.
 type Wait struct {
 	Part
-	Delay func(attempt.Info) time.Duration
+	Formula
+}
+
+// A Formula computes a wait, which is never negative.
+type Formula interface {
+	Delay(attempt.Info) time.Duration
 }
 
 // An OnError is the inside of a predicate.OnError.
 type OnError struct {
 	Part
 	Match func(error) bool
+}
+
+// Describe gives a predicate that has just been made, and is known by its Apply
+// method, another name and validity. It is for the packages above predicate.
+func Describe(apply func(*Spec), as Part) {
+	var s Spec
+	apply(&s)
+	s.OnError[0].Part = as
 }
 
 // AnyMatches reports whether one of the predicates matches err.

@@ -1,6 +1,5 @@
-// Package spec is what a retry.Option writes into. Because it is internal,
-// only this module can make options, and the packages that make them need not
-// import retry.
+// Package spec is what a retry.Option writes into, so that the packages that
+// make options need not import retry. It can change with any release.
 package spec
 
 // A Spec collects one list of options.
@@ -11,16 +10,33 @@ type Spec struct {
 	// Problems says what is wrong with the options, each with its remedy.
 	Problems []string
 
-	base Layer // the policies of the list, each laid over those before it
+	base    Layer // the policies of the list, each laid over those before it
+	layered bool  // there is at least one
 }
 
 // Inherit lays a policy over the policies seen so far, beneath the loose options.
-func (s *Spec) Inherit(l *Layer) { s.base.overlay(l) }
+func (s *Spec) Inherit(l *Layer) {
+	s.base.overlay(l)
+	s.layered = true
+}
 
-// Flatten returns the loose options laid over the policies. It ends the use of s.
-func (s *Spec) Flatten() Layer {
+// Flatten returns the loose options laid over the policies. The result is part
+// of s, which takes no more options until Reset.
+func (s *Spec) Flatten() *Layer {
+	if !s.layered {
+		return &s.Layer
+	}
 	s.base.overlay(&s.Layer)
-	return s.base
+	return &s.base
+}
+
+// Reset readies s for another list, and keeps the room in its slices.
+func (s *Spec) Reset() {
+	s.reset()
+	if s.layered {
+		s.base.reset()
+	}
+	s.Problems, s.layered = nil, false
 }
 
 // Refuse records that an option, written as its user wrote it, is invalid.

@@ -1,5 +1,3 @@
-// Package timeout provides a context that expires by any clock, and whose
-// timer can be stopped while the context lives on.
 package timeout
 
 import (
@@ -10,23 +8,26 @@ import (
 	"github.com/retrying/retrying/clock"
 )
 
-// A Context ends with its parent, on Release, or with
+// A timedContext ends with its parent, on release, or with
 // context.DeadlineExceeded when its timer fires. The contexts derived from it
 // see the expiry before the timer's function returns, which a fake clock
 // relies on. Deadline reports only the parent's deadline.
-type Context struct {
+type timedContext struct {
 	context.Context // a standard context, the only child of trigger
 
 	trigger   *trigger
 	stopTimer func() bool
 	unwatch   func() bool
 	cancel    context.CancelFunc
+
+	disarmOnce sync.Once
+	inTime     bool
 }
 
-// New returns a context that expires after d on clk.
-func New(parent context.Context, clk clock.Clock, d time.Duration) *Context {
+// newTimedContext returns a context that expires after d on clk.
+func newTimedContext(parent context.Context, clk clock.Clock, d time.Duration) *timedContext {
 	t := &trigger{Context: parent, done: make(chan struct{})}
-	c := &Context{trigger: t}
+	c := &timedContext{trigger: t}
 	c.Context, c.cancel = context.WithCancel(t)
 	c.unwatch = context.AfterFunc(parent, t.followParent)
 	c.stopTimer = clk.AfterFunc(d, func() {
@@ -38,23 +39,27 @@ func New(parent context.Context, clk clock.Clock, d time.Duration) *Context {
 
 // Done is that of a standard context. Like Err, it looks at the parent first,
 // because context.AfterFunc brings the parent's end only a moment later.
-func (c *Context) Done() <-chan struct{} {
+func (c *timedContext) Done() <-chan struct{} {
 	c.trigger.followParent()
 	return c.Context.Done()
 }
 
 // Err is that of a standard context.
-func (c *Context) Err() error {
+func (c *timedContext) Err() error {
 	c.trigger.followParent()
 	return c.Context.Err()
 }
 
-// Disarm stops the timer, and reports whether it had yet to fire.
-func (c *Context) Disarm() bool { return c.stopTimer() }
+// disarm stops the timer, and reports whether it had yet to fire. It gives the
+// same answer each time.
+func (c *timedContext) disarm() bool {
+	c.disarmOnce.Do(func() { c.inTime = c.stopTimer() })
+	return c.inTime
+}
 
-// Release ends the context and frees what it holds.
-func (c *Context) Release() {
-	c.stopTimer()
+// release ends the context and frees what it holds.
+func (c *timedContext) release() {
+	c.disarm()
 	c.unwatch()
 	c.cancel()
 }

@@ -1,0 +1,65 @@
+package breaker
+
+import (
+	"strings"
+
+	"github.com/retrying/retrying/internal/errtree"
+	"github.com/retrying/retrying/internal/spec"
+)
+
+// When nested calls share a breaker, the outer attempt takes the probe, and the
+// inner one would be refused for ever. Two rules prevent that. An inner call
+// that has the outer attempt's context takes over its probe. And where the
+// context is not passed down, an outer attempt that ends in this breaker's own
+// refusal counts as nothing, and makes room for one more probe.
+
+// probeKey is the context key of the ticket of an attempt that holds a probe.
+type probeKey struct{ *circuit }
+
+// ticket admits or refuses an attempt on a breaker that was not closed a moment
+// ago. Outer is the ticket of the enclosing attempt, or the zero value.
+func (c *circuit) ticket(outer spec.Ticket) (spec.Ticket, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	e := c.current()
+	switch {
+	case e.state() == Closed:
+		return spec.Ticket{Era: uint64(e)}, nil
+	case e.state() == Open:
+		return spec.Ticket{}, ErrOpen
+	case c.holds(outer):
+		outer.Probe.Spent = true
+	case c.probing-c.spare >= c.Probes:
+		c.refusals++
+		return spec.Ticket{}, ErrOpen
+	default:
+		c.probing++
+	}
+	return spec.Ticket{Era: uint64(e), Probe: &spec.Probe{Refusals: c.refusals}}, nil
+}
+
+// holds reports whether t has one of the present probes. It needs the lock.
+func (c *circuit) holds(t spec.Ticket) bool {
+	return t.Probe != nil && !t.Probe.Spent && era(t.Era) == c.current()
+}
+
+// useProbe reports whether the outcome of a probe says anything about the
+// dependency. It needs the lock.
+func (c *circuit) useProbe(p *spec.Probe, turnedAway bool) bool {
+	if p.Spent {
+		return false
+	}
+	p.Spent = true
+	if turnedAway && c.refusals > p.Refusals {
+		c.probing--
+		c.spare++
+		return false
+	}
+	return true
+}
+
+// wasRefused reports whether err tells of a breaker's refusal, also if it has
+// been flattened to its message on the way out.
+func wasRefused(err error) bool {
+	return err != nil && (errtree.Is(err, ErrOpen) || strings.Contains(errtree.Message(err), ErrOpen.Error()))
+}

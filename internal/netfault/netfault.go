@@ -1,0 +1,101 @@
+// Package netfault is the one list of the network faults that tend to pass by
+// themselves. It judges an error by its type, which says where it arose, and
+// only then by its words.
+package netfault
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net"
+	"net/url"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/retrying/retrying/internal/errtree"
+)
+
+// An Error marks a fault that is known to be passing from where it arose, which
+// its own type and words do not show.
+type Error struct {
+	What string
+	Err  error // may be nil
+}
+
+func (e *Error) Error() string {
+	if e.Err == nil {
+		return e.What
+	}
+	return e.What + ": " + errtree.Message(e.Err)
+}
+
+func (e *Error) Unwrap() error { return e.Err }
+
+// Passing reports whether err, from any source, holds a network fault that may pass.
+func Passing(err error) bool {
+	return errtree.Is(err, io.ErrUnexpectedEOF) ||
+		slices.ContainsFunc(passingErrnos, func(errno error) bool { return errtree.Is(err, errno) }) ||
+		errtree.Any(err, isPassing)
+}
+
+// PassingOnConnection is [Passing] for an error that is known to come from a
+// connection. There, an EOF or a failed dial, read or write is a fault whatever
+// its words, unless its cause is known to last.
+func PassingOnConnection(err error) bool {
+	if errtree.Any(err, isFailedHandshake) {
+		return false
+	}
+	if Passing(err) || errtree.Is(err, io.EOF) || errtree.Is(err, net.ErrClosed) {
+		return true
+	}
+	return hasOp(err, "read", "write") || hasOp(err, "dial") && !errtree.Any(err, isHopelessDial)
+}
+
+// Unconnected reports whether err arose while a connection was being made,
+// directly or through a proxy, so that nothing can have been sent.
+func Unconnected(err error) bool {
+	op, _ := errtree.As[*net.OpError](err)
+	return op != nil && (op.Op == "dial" || op.Op == "proxyconnect" || op.Op == socksConnect)
+}
+
+const socksConnect = "socks connect"
+
+func hasOp(err error, ops ...string) bool {
+	return errtree.Any(err, func(err error) bool {
+		op, ok := err.(*net.OpError) //nolint:errorlint // errtree does the unwrapping
+		return ok && slices.Contains(ops, op.Op)
+	})
+}
+
+// The functions below each look at one error of a tree.
+
+func isPassing(err error) bool {
+	switch e := err.(type) { //nolint:errorlint // errtree does the unwrapping
+	case *Error:
+		return true
+	case *net.DNSError:
+		return e.Temporary() && !e.IsNotFound
+	case *url.Error: // its Timeout, like that of a *net.OpError, only repeats that of the error inside
+		return errtree.Is(e, io.EOF)
+	case *net.OpError:
+		return errtree.Is(e, io.EOF) || containsAny(fmt.Sprint(e.Err), passingByOp[e.Op])
+	case interface{ Timeout() bool }:
+		return e.Timeout()
+	}
+	return saysPassing(fmt.Sprint(err))
+}
+
+func isHopelessDial(err error) bool {
+	switch err.(type) { //nolint:errorlint // errtree does the unwrapping
+	case *net.DNSError, *net.AddrError, *net.ParseError, net.InvalidAddrError, net.UnknownNetworkError:
+		return true // a DNS failure that may pass is Passing
+	}
+	return errtree.Is(err, context.Canceled) || errtree.Is(err, os.ErrPermission)
+}
+
+// isFailedHandshake knows the refusals that QUIC reports as a closed connection.
+func isFailedHandshake(err error) bool {
+	message := fmt.Sprint(err)
+	return slices.ContainsFunc(failedHandshakes, func(start string) bool { return strings.HasPrefix(message, start) })
+}

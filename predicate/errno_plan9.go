@@ -1,4 +1,0 @@
-package predicate
-
-// Plan 9 has no error numbers.
-var connectionErrors []error

@@ -1,0 +1,200 @@
+package retry_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp/cmpopts"
+
+	"github.com/retrying/retrying/attempt"
+	"github.com/retrying/retrying/breaker"
+	"github.com/retrying/retrying/clock"
+	"github.com/retrying/retrying/internal/testkit"
+	"github.com/retrying/retrying/predicate"
+	"github.com/retrying/retrying/retry"
+	"github.com/retrying/retrying/stop"
+	"github.com/retrying/retrying/wait"
+)
+
+func TestTimeBetweenReportAndNextCountsTowardThePause(t *testing.T) {
+	c := clock.NewFake()
+	call := retry.Begin(t.Context(), stop.After(4), wait.Fixed(10*second), retry.WithClock(c))
+	for _, away := range seconds(0, 4, 25) {
+		testkit.Equal(t, "again", call.Next() && call.Report(errBoom), true)
+		testkit.Equal(t, "wait", call.Info().Wait, 10*second)
+		c.Advance(away)
+	}
+	testkit.Equal(t, "again", call.Next() && call.Report(errBoom), false)
+	testkit.Equal(t, "sleeps", c.Sleeps(), seconds(10, 6, 0))
+	testkit.Equal(t, "waited", testkit.As[*retry.Error](t, call.Err()).Waited, 30*second)
+	testkit.Equal(t, "elapsed, wait", []time.Duration{call.Info().Elapsed, call.Info().Wait}, seconds(45, 0))
+}
+
+func TestDecideLeavesOnRetryAndTheWholePauseToNext(t *testing.T) {
+	var events []string
+	c := clock.NewFake()
+	call := retry.Begin(t.Context(), wait.Fixed(10*second), retry.WithClock(c), tracing("", &events))
+	call.Next()
+	call.Report(errBoom)
+	call.Next()
+	testkit.Equal(t, "again", call.Decide(nil, errBoom, nil), true)
+	events = append(events, "cleanup")
+	c.Advance(4 * second)
+	call.Next()
+	testkit.Equal(t, "events", strings.Join(events, " "), "before1 after1 retry1 before2 after2 cleanup retry2 before3")
+	testkit.Equal(t, "sleeps", c.Sleeps(), seconds(10, 10))
+}
+
+func TestRepeatIsAskedOnlyIfARetryIsDue(t *testing.T) {
+	for err, want := range map[error]string{
+		nil: "<nil>", retry.Permanent(errBoom): "boom", errBoom: "gave up after 1 attempt (other): boom",
+	} {
+		b, asked := breaker.New(breaker.Settings{Failures: 1}), false
+		call := retry.Begin(t.Context(), b)
+		call.Next()
+		call.Decide(nil, err, func() error { asked = true; return errOther })
+		testkit.Equal(t, "error", fmt.Sprint(call.Err()), want)
+		testkit.Equal(t, "not retryable, and a failure", []bool{errors.Is(call.Err(), retry.ErrNotRetryable), b.State() == breaker.Open}, []bool{asked, asked})
+	}
+}
+
+func TestFailTellsABreakerNothing(t *testing.T) {
+	b := breaker.New(breaker.Settings{Failures: 2})
+	call := retry.Begin(t.Context(), b)
+	call.Next()
+	call.Report(errBoom)
+	call.Next()
+	call.Fail(retry.Later(context.DeadlineExceeded, 0))
+	testkit.Equal(t, "goes on", call.Next(), false)
+	testkit.Is(t, call.Err(), context.DeadlineExceeded)
+	testkit.Equal(t, "had it seen a failure", b.State(), breaker.Closed)
+	_, _ = failing(errBoom, b, stop.After(1))
+	testkit.Equal(t, "had it seen a success", b.State(), breaker.Open)
+}
+
+func TestMisuseOfACallEndsItWithAdvice(t *testing.T) {
+	for want, misuse := range map[string]func(*retry.Call){
+		"call Report after each attempt":   func(c *retry.Call) { c.Next(); c.Next() },
+		"call Report once after each Next": func(c *retry.Call) { c.Next(); c.Report(errBoom); c.Report(nil) },
+		"no attempt was running":           func(c *retry.Call) { c.Fail(errBoom) },
+		"left before it had ended): boom":  func(c *retry.Call) { c.Next(); c.Report(errBoom); c.Close() },
+		"left before it had ended":         func(c *retry.Call) { c.Close() },
+	} {
+		var endings []error
+		call := retry.Begin(t.Context(), retry.Hooks{OnDone: func(_ context.Context, _ attempt.Info, err error) { endings = append(endings, err) }})
+		testkit.Mentions(t, call.Err(), "has not ended")
+		misuse(call)
+		testkit.Equal(t, "goes on", call.Next() || call.Report(errBoom), false)
+		call.Close()
+		testkit.Mentions(t, call.Err(), want)
+		testkit.Equal(t, "OnDone", endings, []error{call.Err()}, cmpopts.EquateErrors())
+	}
+}
+
+func TestInvalidCallHasEndedAlready(t *testing.T) {
+	var none context.Context
+	for want, call := range map[string]*retry.Call{
+		"stop.After(0)": retry.Begin(t.Context(), stop.After(0)), "context is nil": retry.Begin(none), "retry.Begin": {},
+	} {
+		ctx, _, release := call.Keep()
+		release()
+		testkit.Equal(t, "usable", call.Next() || call.Report(nil) || call.Context() == nil || ctx == nil || call.Clock() == nil, false)
+		testkit.Equal(t, "info", call.Info(), attempt.Info{})
+		call.Close()
+		testkit.Is(t, call.Err(), retry.ErrInvalidPolicy)
+		testkit.Mentions(t, call.Err(), want)
+	}
+
+	call := retry.Begin(t.Context(), predicate.Nil())
+	call.Next()
+	call.Report(nil)
+	testkit.Mentions(t, call.Err(), "predicate.Nil() needs a result", "Call.Decide")
+}
+
+func TestCloseAndAbandonFreeAnUnreportedAttempt(t *testing.T) {
+	for want, leave := range map[string]func(*retry.Call){"before1 done1": (*retry.Call).Close, "before1": (*retry.Call).Abandon} {
+		var events []string
+		c, b := clock.NewFake(), breaker.New(breaker.Settings{Failures: 1})
+		p := retry.MustNew(b, stop.After(1), retry.WithClock(c), retry.AttemptTimeout(second))
+		_ = retry.Do(t.Context(), func(context.Context) error { return errBoom }, p)
+		c.Advance(time.Hour)
+
+		call := retry.Begin(t.Context(), p, tracing("", &events))
+		call.Next()
+		ctx, _, _ := call.Keep()
+		leave(call)
+		testkit.Is(t, ctx.Err(), context.Canceled)
+		testkit.Equal(t, "events", strings.Join(events, " "), want)
+		testkit.Equal(t, "state", b.State(), breaker.HalfOpen)
+		testkit.Is(t, retry.Do(t.Context(), func(context.Context) error { return nil }, p), nil)
+	}
+}
+
+func TestCallLeftOnAnEndedContextSaysSo(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	call := retry.Begin(ctx, wait.Fixed(time.Hour))
+	call.Next()
+	call.Report(errBoom)
+	cancel()
+	testkit.Is(t, call.Err(), context.Canceled, errBoom)
+}
+
+func TestHookMayCloseItsOwnCall(t *testing.T) {
+	var call *retry.Call
+	closing := func(context.Context, attempt.Info) { call.Close() }
+	for _, hooks := range []retry.Hooks{{BeforeAttempt: closing}, {AfterAttempt: closing}, {OnRetry: closing}} {
+		var events []string
+		call = retry.Begin(t.Context(), hooks, tracing("", &events), stop.After(3))
+		for call.Next() {
+			call.Report(errBoom)
+		}
+		testkit.Mentions(t, call.Err(), "after 1 attempt", "the call was left")
+		testkit.Equal(t, "OnDone", strings.Count(fmt.Sprint(events), "done"), 1)
+	}
+}
+
+func TestKeptContextOutlivesItsAttempt(t *testing.T) {
+	onBothClocks(t, func(t *testing.T, c clock.Clock) {
+		call := retry.Begin(t.Context(), retry.AttemptTimeout(second), retry.WithClock(c))
+		call.Next()
+		late, disarm, release := call.Keep()
+		testkit.Is(t, c.Sleep(late, time.Hour), context.DeadlineExceeded)
+		testkit.Equal(t, "in time", disarm(), false)
+		call.Report(errBoom)
+		release()
+
+		call.Next()
+		ctx, disarm, release := call.Keep()
+		_, hasDeadline := ctx.Deadline()
+		testkit.Equal(t, "has a deadline, in time", []bool{hasDeadline, disarm()}, []bool{false, true})
+		call.Report(nil)
+		call.Close()
+		testkit.Is(t, c.Sleep(ctx, time.Hour), nil)
+		release()
+		testkit.Is(t, ctx.Err(), context.Canceled)
+	})
+}
+
+func TestNoAttemptStartsPastWithin(t *testing.T) {
+	for _, limit := range []retry.Option{
+		stop.Within(5 * second), stop.All(stop.After(1), stop.Within(5*second)), retry.On(predicate.ErrorIs(errBoom), stop.Within(5*second)),
+	} {
+		r := newRig()
+		slow := retry.Hooks{OnRetry: func(context.Context, attempt.Info) { r.clock.Advance(2 * second) }}
+		_, err := r.run(t.Context(), []error{errBoom}, limit, wait.Fixed(second), slow)
+		testkit.Is(t, err, retry.ErrExhausted, errBoom)
+		testkit.Equal(t, "attempts", r.calls, seconds(0, 3))
+		testkit.Equal(t, "time of return", r.now(), 5*second)
+
+		call := retry.Begin(t.Context(), limit, retry.WithClock(r.clock))
+		call.Next()
+		call.Report(errBoom)
+		r.clock.Advance(5 * second)
+		testkit.Equal(t, "an attempt after the caller took its time", call.Next(), false)
+		testkit.Is(t, call.Err(), retry.ErrExhausted)
+	}
+}

@@ -1,0 +1,103 @@
+package retry
+
+import (
+	"slices"
+	"time"
+
+	"github.com/retrying/retrying/attempt"
+	"github.com/retrying/retrying/internal/spec"
+)
+
+// Delay returns the wait after the attempt that info describes, or false for
+// "give up". It keeps no state, and is for queues that count the attempts
+// themselves and deliver a message again later.
+//
+// It applies marks, error predicates, [On], waits, hints and stops; not hooks,
+// gates, budgets, breakers, throttles or [ResetAfter]. It is false for a nil
+// Err, unless Retryable is set. Each On sees the Number given, and time limits
+// see the Elapsed given.
+func (p *Policy) Delay(info attempt.Info) (time.Duration, bool) {
+	if !p.valid() {
+		return 0, false
+	}
+	v := verdict{retryable: info.Retryable}
+	if info.Err != nil {
+		v = p.judge(info.Err, false)
+	}
+	if !v.retryable {
+		return 0, false
+	}
+
+	info.Retryable, info.Number, info.Hint = true, max(info.Number, 1), max(info.Hint, v.hint, 0)
+	if v.progress {
+		info.Number, info.Elapsed, info.LastWait = 1, 0, 0
+	}
+	if info.Name == "" {
+		info.Name = p.layer.Name.Value
+	}
+	if info.Rand == nil {
+		info.Rand = p.layer.Rand.Value
+	}
+	q := question{policy: p, info: info, shared: info.Number, owned: info.Number}
+	if v.owner > 0 {
+		q.owner = p.layer.Cases[v.owner-1]
+	}
+	wait := q.chooseWait()
+	if q.hintTooLong() || q.stopped(everyStop) {
+		return 0, false
+	}
+	return wait, true
+}
+
+// A question is one failure, as it is put to the waits and the stops. Not all
+// of them see the same Number.
+type question struct {
+	policy *Policy
+	info   attempt.Info // with the Number of the attempt
+	shared int          // the Number for the policy's attempt limit
+
+	owner *spec.Case // the On that owns the error, or nil
+	owned int        // the Number for its waits and stops
+}
+
+// chooseWait returns the longest of the waits and the hint, and notes it for the stops.
+func (q *question) chooseWait() time.Duration {
+	waits, info := q.policy.layer.Waits, q.info
+	info.Wait = 0
+	if q.owner != nil && len(q.owner.Waits) > 0 {
+		waits, info.Number = q.owner.Waits, q.owned
+	}
+	q.info.Wait = info.Hint
+	for _, w := range waits {
+		q.info.Wait = max(q.info.Wait, w.Delay(info))
+	}
+	return q.info.Wait
+}
+
+func (q *question) hintTooLong() bool {
+	return q.policy.layer.MaxHint.Given && q.info.Hint > q.policy.layer.MaxHint.Value
+}
+
+func everyStop(*spec.Stop) bool { return true }
+
+// stopped reports whether one of the chosen stops is reached.
+func (q *question) stopped(chosen func(*spec.Stop) bool) bool {
+	reached := func(s *spec.Stop, number int) bool {
+		info := q.info
+		info.Number = number
+		return chosen(s) && s.Reached(&info)
+	}
+	return slices.ContainsFunc(q.policy.layer.Stops, func(s *spec.Stop) bool {
+		if s.Kind != spec.AfterStop {
+			return reached(s, q.info.Number)
+		}
+		return (q.owner == nil || !q.owner.Apart) && reached(s, q.shared)
+	}) || slices.ContainsFunc(q.ownStops(), func(s *spec.Stop) bool { return reached(s, q.owned) })
+}
+
+func (q *question) ownStops() []*spec.Stop {
+	if q.owner == nil {
+		return nil
+	}
+	return q.owner.Stops
+}

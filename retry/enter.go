@@ -1,0 +1,165 @@
+package retry
+
+import (
+	"context"
+	"time"
+
+	"github.com/retrying/retrying/attempt"
+	"github.com/retrying/retrying/internal/ctxkey"
+	"github.com/retrying/retrying/internal/errtree"
+	"github.com/retrying/retrying/internal/sat"
+	"github.com/retrying/retrying/internal/spec"
+)
+
+// enter starts an attempt, or ends the call if something refuses it.
+func (c *Call) enter() {
+	ctx, ending := c.admit()
+	if ending != nil {
+		c.finish(ending)
+		return
+	}
+	p := c.policy
+	if c.attempts == 0 {
+		for _, b := range p.layer.Budgets {
+			b.Earn(p.clock)
+		}
+	}
+	c.begin()
+	if c.timed {
+		c.beforeAttempt()
+	}
+	if p.layer.UnlessNested {
+		ctx, c.nested = watchNested(ctx)
+	}
+	if p.layer.InContext {
+		ctx = context.WithValue(ctx, ctxkey.Info{}, c.info())
+	}
+	c.limit.Start(ctx, p.clock, p.layer.AttemptTimeout.Value)
+}
+
+// admit asks all that can refuse an attempt, and returns the context that they
+// give it, or else the call's error. The breakers come last, so that nothing
+// waits while it holds a probe.
+func (c *Call) admit() (ctx context.Context, ending error) {
+	ctx, p := c.ctx, c.policy
+	if ctx.Err() != nil {
+		return nil, c.interrupted()
+	}
+	if c.overdue(0, 0) {
+		return nil, c.exhausted("")
+	}
+	if len(p.layer.Throttles) > 0 || len(p.layer.Gates) > 0 {
+		if ctx, ending = c.queue(); ending != nil {
+			return nil, ending
+		}
+	}
+	for _, b := range p.layer.Breakers {
+		admitted, ticket, err := b.Admit(ctx, p.clock)
+		if err != nil {
+			return nil, c.giveUp(err, "")
+		}
+		ctx = admitted
+		c.held.tickets.push(ticket)
+	}
+	return ctx, nil
+}
+
+// queue takes the attempt through the throttles and the gates, which may wait.
+func (c *Call) queue() (context.Context, error) {
+	if err := c.breakerRefuses(0); err != nil {
+		return nil, c.giveUp(err, "")
+	}
+	arrived := c.sinceStart()
+	if err := c.passThrottles(); err != nil {
+		return nil, c.refusedBy(err)
+	}
+	ctx, err := c.passGates()
+	switch {
+	case err != nil:
+		return nil, c.refusedBy(err)
+	case c.ctx.Err() != nil:
+		return nil, c.interrupted()
+	case c.overdue(c.sinceStart()-arrived, 0):
+		return nil, c.exhausted("")
+	}
+	return ctx, nil
+}
+
+func (c *Call) passThrottles() error {
+	for _, t := range c.policy.layer.Throttles {
+		ticket, waited, err := t.Enter(c.ctx, c.policy.clock, c.queued, c.timeLeft())
+		if err != nil {
+			return err
+		}
+		c.queued = sat.Add(c.queued, waited)
+		c.held.tickets.push(ticket)
+	}
+	return nil
+}
+
+func (c *Call) passGates() (context.Context, error) {
+	ctx := c.ctx
+	for _, g := range c.policy.layer.Gates {
+		inner, done, err := g.Enter(ctx, c.upcoming())
+		if err != nil {
+			return nil, err
+		}
+		if inner != nil {
+			ctx = inner
+		}
+		if done != nil {
+			c.held.dones.push(done)
+		}
+	}
+	return ctx, nil
+}
+
+// refusedBy returns the call's error for the error of a gate, a throttle or a clock.
+func (c *Call) refusedBy(err error) error {
+	if cause := c.ctx.Err(); cause != nil && errtree.Is(err, cause) {
+		return c.interrupted()
+	}
+	if errtree.Is(err, spec.ErrOutOfTime) {
+		return c.exhausted("")
+	}
+	return c.giveUp(err, "")
+}
+
+// upcoming describes the attempt that is about to start.
+func (c *Call) upcoming() attempt.Info {
+	p := c.policy
+	return attempt.Info{Name: p.layer.Name.Value, Rand: p.layer.Rand.Value, Number: c.number + 1, Elapsed: c.sinceStart(), LastWait: c.wait}
+}
+
+// begin counts an attempt, and forgets all of the one before but its failure.
+func (c *Call) begin() {
+	c.earlier = c.failure()
+	c.attempts++
+	c.number++
+	c.phase, c.outcome = running, outcome{lastWait: c.wait}
+}
+
+// beforeAttempt runs the BeforeAttempt hooks, then notes when the attempt begins.
+func (c *Call) beforeAttempt() {
+	first := c.attempts == 1
+	if !first {
+		c.elapsed = c.sinceStart()
+	}
+	hooked := c.notify(func(h *spec.Hooks) hook { return h.BeforeAttempt })
+	if first {
+		c.start = c.policy.clock.Now()
+	} else if hooked {
+		c.elapsed = c.sinceStart()
+	}
+}
+
+// sinceStart returns the time since the first attempt began, or 0 before that.
+func (c *Call) sinceStart() time.Duration {
+	switch {
+	case c.attempts == 0:
+		return 0
+	case c.policy.onRealClock():
+		return time.Since(c.start) // which costs half as much as Now
+	}
+	return c.policy.clock.Now().Sub(c.start)
+}

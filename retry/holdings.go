@@ -1,0 +1,117 @@
+package retry
+
+import (
+	"context"
+	"errors"
+
+	"github.com/retrying/retrying/attempt"
+	"github.com/retrying/retrying/internal/errtree"
+	"github.com/retrying/retrying/internal/spec"
+)
+
+// holdings are what an attempt has been given and must hand back. Each is taken
+// off its stack before it is handed back, so that a panic cannot repeat that.
+type holdings struct {
+	tickets stack[spec.Ticket] // one from each throttle, then one from each breaker
+	dones   stack[func(attempt.Info)]
+}
+
+// inlineRoom is how many items a stack holds without allocating. It is an
+// optimisation, and enough for nearly every policy.
+const inlineRoom = 4
+
+type stack[T any] struct {
+	len      int
+	inline   [inlineRoom]T
+	overflow []T
+}
+
+func (s *stack[T]) push(item T) {
+	if s.len < inlineRoom {
+		s.inline[s.len] = item
+	} else {
+		s.overflow = append(s.overflow[:s.len-inlineRoom], item)
+	}
+	s.len++
+}
+
+func (s *stack[T]) pop() T {
+	if s.len--; s.len < inlineRoom {
+		return s.inline[s.len]
+	}
+	return s.overflow[s.len-inlineRoom]
+}
+
+// popTicket returns the last ticket, and the guard that gave it.
+func (c *Call) popTicket() (spec.Guard, spec.Ticket) {
+	ticket := c.held.tickets.pop()
+	i, p := c.held.tickets.len, c.policy
+	if i < len(p.layer.Throttles) {
+		return p.layer.Throttles[i], ticket
+	}
+	return p.layer.Breakers[i-len(p.layer.Throttles)], ticket
+}
+
+// reportToGuards hands the tickets back with the outcome of the attempt.
+func (c *Call) reportToGuards() {
+	if c.err != nil && (c.local || c.cancelled()) {
+		c.abandonTickets()
+		return
+	}
+	info := c.info()
+	info.Err = c.judgedError()
+	failed := c.err != nil && (c.retryable || c.timedOut())
+	for c.held.tickets.len > 0 {
+		guard, ticket := c.popTicket()
+		guard.Report(ticket, c.policy.clock, info, failed)
+	}
+}
+
+// abandonTickets hands the tickets back with no outcome.
+func (c *Call) abandonTickets() {
+	for c.held.tickets.len > 0 {
+		guard, ticket := c.popTicket()
+		guard.Abandon(ticket)
+	}
+}
+
+// leaveGates runs the gates' done functions, the last first, and all of them
+// even if one panics.
+func (c *Call) leaveGates(info attempt.Info) {
+	if c.held.dones.len > 0 {
+		done := c.held.dones.pop()
+		defer c.leaveGates(info)
+		done(info)
+	}
+}
+
+// release hands back what an attempt holds that will get no verdict. Its gates
+// see cause as its error.
+func (c *Call) release(started bool, cause error) {
+	c.abandonTickets()
+	if started && !c.reported {
+		c.limit.Abandon()
+	}
+	if c.held.dones.len == 0 {
+		return
+	}
+	info := c.upcoming()
+	if started {
+		info = c.info()
+	}
+	info.Err = cause
+	c.leaveGates(info)
+}
+
+// cancelled reports whether the caller cancelled the attempt. Under Wrap, the
+// function keeps its context to itself, and only its error can tell.
+func (c *Call) cancelled() bool {
+	if c.ctx == noContext {
+		return errtree.Is(c.err, context.Canceled)
+	}
+	return errors.Is(c.ctx.Err(), context.Canceled)
+}
+
+func (c *Call) timedOut() bool {
+	return c.expired || errtree.Is(c.err, context.DeadlineExceeded) || errors.Is(c.ctx.Err(), context.DeadlineExceeded)
+}

@@ -1,0 +1,68 @@
+package retry
+
+import (
+	"net"
+	"net/url"
+	"reflect"
+
+	"github.com/retrying/retrying/internal/errtree"
+)
+
+// holdsTimeout reports whether err, or an error inside it, says that it is a timeout.
+func holdsTimeout(err error) bool { return findTimeout(err, true) }
+
+// findTimeout takes care to ask each of our own errors once. Their Timeout
+// methods walk the tree themselves, so asking twice would double the work with
+// every nested call. AskOurs is false beneath an error that may have asked them.
+func findTimeout(err error, askOurs bool) bool {
+	if err == nil || errtree.IsNilPointer(err) {
+		return false
+	}
+	switch e := err.(type) { //nolint:errorlint // this is the walk
+	case *url.Error, *net.OpError: // their Timeout only repeats that of the error inside
+	case interface{ Timeout() bool }:
+		if isOurs(err) {
+			return askOurs && e.Timeout()
+		}
+		if e.Timeout() {
+			return true
+		}
+		askOurs = false
+	}
+	found := false
+	errtree.Children(err, func(child error) { found = found || findTimeout(child, askOurs) })
+	return found
+}
+
+// isOurs reports whether err itself, and not an error inside it, is a mark or an *Error.
+func isOurs(err error) bool {
+	switch err.(type) { //nolint:errorlint // the callers do the unwrapping
+	case *Error, *permanentError, *abortError, *progressError, *settledError, *laterError:
+		return true
+	}
+	return false
+}
+
+// shield returns err in a form that package errors can search without a panic.
+func shield(err error) error {
+	if errtree.IsNilPointer(err) {
+		return nilPointer{err}
+	}
+	return err
+}
+
+// A nilPointer stands for an error that is a nil pointer, and calls none of its methods.
+type nilPointer struct{ err error }
+
+func (n nilPointer) Error() string { return errtree.Message(n.err) }
+
+func (n nilPointer) Is(target error) bool { return errtree.Is(n.err, target) }
+
+func (n nilPointer) As(target any) bool {
+	to, from := reflect.ValueOf(target).Elem(), reflect.ValueOf(n.err)
+	if to.Type() != from.Type() {
+		return false
+	}
+	to.Set(from)
+	return true
+}

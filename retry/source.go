@@ -1,0 +1,85 @@
+package retry
+
+import (
+	"sync"
+	"sync/atomic"
+
+	"github.com/retrying/retrying/internal/spec"
+)
+
+// This file keeps calls from building the same policy again and again. All of
+// it is optimisation: building each afresh would give the same results.
+
+// prebuilt returns the policy of a list that is one policy, or two. For any
+// other list it returns nil.
+func prebuilt(opts []Option) *Policy {
+	if len(opts) != 1 && len(opts) != 2 {
+		return nil
+	}
+	base, _ := opts[0].(*Policy)
+	top, _ := opts[len(opts)-1].(*Policy)
+	switch {
+	case !base.valid() || !top.valid():
+		return nil
+	case len(opts) == 1:
+		return base
+	}
+	return top.over(base)
+}
+
+// A memo is what a policy has worked out for earlier calls.
+type memo struct {
+	id    uint64
+	bound sync.Map // from a result's reflect.Type to the result predicates as a func(T) bool
+
+	// What the policy comes to over the last few bases that it was laid on.
+	// Being kept here, that is freed with the policy.
+	stacks [4]atomic.Pointer[stacked]
+	turn   atomic.Uint32
+}
+
+var lastID atomic.Uint64
+
+// stacked names its base by number, so as not to keep that alive.
+type stacked struct {
+	base   uint64
+	policy *Policy
+}
+
+// over returns p laid over base.
+func (p *Policy) over(base *Policy) *Policy {
+	m := p.memo
+	for i := range m.stacks {
+		if s := m.stacks[i].Load(); s != nil && s.base == base.memo.id {
+			return s.policy
+		}
+	}
+	both, _ := newPolicy([]Option{base, p}) // two valid policies cannot make an invalid one
+	m.stacks[m.turn.Add(1)%uint32(len(m.stacks))].Store(&stacked{base.memo.id, both})
+	return both
+}
+
+// A scratch is room for a policy that serves a single call.
+type scratch struct {
+	spec   spec.Spec
+	policy Policy
+}
+
+var scratches = sync.Pool{New: func() any { return new(scratch) }}
+
+// borrow is [New] for a policy that is not used after giveBack.
+func borrow(opts []Option) (*Policy, *scratch, error) {
+	if p := prebuilt(opts); p != nil {
+		return p, nil, nil
+	}
+	s := scratches.Get().(*scratch)
+	return &s.policy, s, s.policy.build(&s.spec, opts)
+}
+
+func (s *scratch) giveBack() {
+	if s != nil {
+		s.spec.Reset()
+		s.policy = Policy{}
+		scratches.Put(s)
+	}
+}

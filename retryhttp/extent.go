@@ -1,0 +1,67 @@
+package retryhttp
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// unknown stands for a position or a size that the server has not given.
+const unknown = -1
+
+// An extent says which bytes of a resource a response holds: from start up to,
+// but without, end.
+type extent struct{ start, end, size int64 }
+
+// extentOf reads the extent of a 200, or of a 206 with one range.
+func extentOf(resp *http.Response) (extent, error) {
+	if resp.StatusCode == http.StatusOK {
+		return extent{0, resp.ContentLength, resp.ContentLength}, nil
+	}
+	text := resp.Header.Get("Content-Range")
+	span, size, _ := strings.Cut(strings.TrimPrefix(text, "bytes "), "/")
+	first, last, _ := strings.Cut(span, "-")
+	e := extent{position(first), position(last) + 1, position(size)}
+	switch {
+	case !strings.HasPrefix(text, "bytes ") || e.start == unknown || e.end <= e.start,
+		size != "*" && e.size < e.end:
+		return e, errors.New("its Content-Range cannot be read")
+	case resp.ContentLength > 0 && resp.ContentLength != e.end-e.start:
+		return e, fmt.Errorf("its Content-Length of %d does not fit its Content-Range", resp.ContentLength)
+	}
+	return e, nil
+}
+
+func position(text string) int64 {
+	n, err := strconv.ParseInt(text, 10, 63) // with room to add 1
+	if err != nil || !isDigits(text) {
+		return unknown
+	}
+	return n
+}
+
+// A version tells one sequence of bytes at a URL from every other.
+type version struct {
+	validator string // strong: an ETag, or else a date
+	encoding  string
+	unzipped  bool // net/http has decoded it, so no Range can name its bytes
+}
+
+// versionOf reports false if resp has no strong validator (RFC 9110, section 8.8).
+func versionOf(resp *http.Response) (version, bool) {
+	v := version{resp.Header.Get("ETag"), strings.ToLower(resp.Header.Get("Content-Encoding")), resp.Uncompressed}
+	if v.encoding == "identity" {
+		v.encoding = ""
+	}
+	if v.validator != "" {
+		return v, len(v.validator) >= 2 && v.validator[0] == '"' && strings.HasSuffix(v.validator, `"`)
+	}
+	// A date is strong only if the resource cannot have changed twice within it.
+	v.validator = resp.Header.Get("Last-Modified")
+	modified, hasModified := parseDate(v.validator)
+	sent, hasSent := parseDate(resp.Header.Get("Date"))
+	return v, hasModified && hasSent && sent.Sub(modified) >= time.Minute
+}

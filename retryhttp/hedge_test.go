@@ -1,0 +1,91 @@
+package retryhttp_test
+
+import (
+	"context"
+	"io"
+	"net/http"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/retrying/retrying/clock"
+	"github.com/retrying/retrying/hedge"
+	"github.com/retrying/retrying/internal/testkit"
+	"github.com/retrying/retrying/retry"
+	"github.com/retrying/retrying/stop"
+)
+
+// hedged has the transport send a second copy as soon as the first has arrived.
+// It returns the handler for that first one.
+func (s *server) hedged(first http.HandlerFunc, rest ...http.HandlerFunc) *hedge.Hedger {
+	fake := clock.NewManual()
+	h := hedge.New(hedge.Settings{Delay: time.Second, Clock: fake})
+	s.play(append([]http.HandlerFunc{func(w http.ResponseWriter, r *http.Request) { fake.Advance(time.Second); first(w, r) }}, rest...)...)
+	s.transport.Hedge = h
+	return h
+}
+
+func TestHedgeWinnersBodyIsReadWholeAndTheLoserIsCancelled(t *testing.T) {
+	bothProtocols(t, func(t *testing.T, s *server) {
+		text, returned, cancelled, read := randomText(1<<20), make(chan struct{}), make(chan struct{}), make(chan struct{})
+		h := s.hedged(s.reading(func(w http.ResponseWriter, r *http.Request) { close(read); stall(w, r); close(cancelled) }),
+			s.reading(func(w http.ResponseWriter, _ *http.Request) {
+				<-read
+				flush(w)
+				<-returned
+				_, _ = io.WriteString(w, text)
+			}))
+		resp := testkit.Must(s.with(retry.AttemptTimeout(time.Second)).client.Do(s.request(http.MethodPut, strings.NewReader("pay"))))
+		defer resp.Body.Close()
+		<-cancelled
+		close(returned)
+		testkit.Equal(t, "whole", string(testkit.Must(io.ReadAll(resp.Body))) == text, true)
+		s.expectBodies("pay", "pay")
+		testkit.Equal(t, "counters", h.Snapshot(), hedge.Snapshot{Calls: 1, Extra: 1, Won: 1, Delay: time.Second})
+		testkit.Equal(t, "attempts", len(s.attempts), 1)
+	})
+}
+
+func TestQuickFailureDoesNotBeatASlowerSuccess(t *testing.T) {
+	bothProtocols(t, func(_ *testing.T, s *server) {
+		for _, code := range []int{503, 409} {
+			judged := make(chan struct{})
+			s.hedged(func(w http.ResponseWriter, r *http.Request) { <-judged; reply(200, "slow")(w, r) }, status(code))
+			s.transport.Classify = func(resp *http.Response) (bool, time.Duration) {
+				if resp.StatusCode == code {
+					close(judged)
+				}
+				return false, 0
+			}
+			req := s.request(http.MethodPost, strings.NewReader("pay"))
+			req.Header.Set("Idempotency-Key", "k")
+			s.expect(req, "200 slow", 1)
+		}
+	})
+}
+
+func TestHedgedFailuresGoToThePolicy(t *testing.T) {
+	bothProtocols(t, func(t *testing.T, s *server) {
+		second := make(chan struct{})
+		s.hedged(func(w http.ResponseWriter, r *http.Request) { <-second; reply(503, "down")(w, r) },
+			func(w http.ResponseWriter, r *http.Request) { close(second); reply(503, "down")(w, r) }, reply(503, "down"))
+		s.with(stop.After(2)).expect(s.get(), "503 down", 2)
+
+		s.hedged(stall, s.expireThen(stall))
+		testkit.Is(t, s.with(stop.After(1), retry.AttemptTimeout(time.Second)).expectError(s.get(), 1), context.DeadlineExceeded)
+
+		s.hedged(stall)
+		s.transport.Prepare = func(*http.Request) error { panic(errLocal) }
+		testkit.Same(t, testkit.Recovered(func() { _, _ = s.send(s.get()) }).(error), errLocal)
+	})
+}
+
+func TestOnlyWhatCanBeSentTwiceAtOnceIsHedged(t *testing.T) {
+	s := newServer(t, false)
+	for method, body := range map[string]io.Reader{http.MethodPost: strings.NewReader("pay"), http.MethodPut: tracked("pay")} {
+		h := s.hedged(s.reading(status(200)))
+		s.expect(s.request(method, body), "200", 1)
+		s.expectBodies("pay")
+		testkit.Equal(t, "calls", h.Snapshot().Calls, 0)
+	}
+}

@@ -1,0 +1,207 @@
+package retryhttp_test
+
+import (
+	"compress/gzip"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"net/http"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/retrying/retrying/budget"
+	"github.com/retrying/retrying/clock"
+	"github.com/retrying/retrying/internal/testkit"
+	"github.com/retrying/retrying/retry"
+)
+
+// A cutter breaks a response off after so many bytes of its body.
+type cutter struct {
+	http.ResponseWriter
+	left int
+}
+
+func (c *cutter) Write(p []byte) (int, error) {
+	if len(p) > c.left {
+		_, _ = c.ResponseWriter.Write(p[:c.left])
+		flush(c.ResponseWriter)
+		panic(http.ErrAbortHandler)
+	}
+	c.left -= len(p)
+	return c.ResponseWriter.Write(p)
+}
+
+func cutAfter(n int, next http.HandlerFunc) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) { next(&cutter{w, n}, r) }
+}
+
+// serving serves text as a good server would, with an ETag unless that is "".
+func serving(text, etag string) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		if w.Header().Set("Content-Type", "text/plain"); etag != "" {
+			w.Header().Set("ETag", etag)
+		}
+		http.ServeContent(w, r, "", time.Time{}, strings.NewReader(text))
+	}
+}
+
+// seeing has next see the request with a header changed, or without it for "".
+func seeing(name, value string, next http.HandlerFunc) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		if r.Header.Set(name, value); value == "" {
+			r.Header.Del(name)
+		}
+		next(w, r)
+	}
+}
+
+func zipping(text, etag string) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		if r.Header.Get("Accept-Encoding") != "gzip" {
+			serving(text, etag)(w, r)
+			return
+		}
+		status(200, "Content-Encoding", "gzip", "ETag", etag)(w, r)
+		z := gzip.NewWriter(w)
+		_, _ = io.WriteString(z, text)
+		_ = z.Close()
+	}
+}
+
+// download returns what the reader gets, and its error.
+func (s *server) download(req *http.Request) (string, error) {
+	s.transport.Resume = true
+	resp, err := s.client.Do(req)
+	if err != nil {
+		return "", err
+	}
+	defer resp.Body.Close()
+	got, err := io.ReadAll(resp.Body)
+	return string(got), err
+}
+
+func TestResume(t *testing.T) {
+	text, other := randomText(10_000), randomText(10_001)[:10_000]
+	good := serving(text, `"1"`)
+	cut := cutAfter(3000, good)
+	unsized := func(w http.ResponseWriter, r *http.Request) {
+		reply(200, text, "ETag", `"1"`)(w, r)
+		flush(w)
+		abort(w, r)
+	}
+	dated := func(age time.Duration) http.HandlerFunc {
+		modified := time.Now().Add(-age)
+		return cutAfter(3000, func(w http.ResponseWriter, r *http.Request) {
+			http.ServeContent(w, r, "", modified, strings.NewReader(text))
+		})
+	}
+	type script = []http.HandlerFunc
+	bothProtocols(t, func(t *testing.T, s *server) {
+		for name, tt := range map[string]struct {
+			script script
+			want   string // a part of the error; "" for the whole text
+		}{
+			"more cuts than attempts":   {script{cutAfter(500, good)}, ""},
+			"a 503 between":             {script{cut, status(503), abort, good}, ""},
+			"no first byte":             {script{cutAfter(0, good), good}, ""},
+			"a 200 of the same version": {script{cut, seeing("Range", "", good)}, ""},
+			"a 206 from earlier on":     {script{cut, seeing("Range", "bytes=100-", good)}, ""},
+			"a 206 that is short":       {script{cut, seeing("Range", "bytes=3000-3999", good), good}, ""},
+			"cut after the last byte":   {script{unsized, good}, ""},
+			"gzip":                      {script{cutAfter(3000, zipping(text, `"1"`)), zipping(text, `"1"`)}, ""},
+			"an old Last-Modified":      {script{dated(time.Hour)}, ""},
+
+			"never another byte":     {script{cut, cutAfter(0, good)}, "gave up after 6 attempts"},
+			"hangs up":               {script{cut, abort}, "gave up after 6 attempts"},
+			"a 206 from further on":  {script{cut, seeing("Range", "bytes=3001-", good)}, "byte 3000 is next"},
+			"a 206 with nothing new": {script{cut, seeing("Range", "bytes=0-2999", good)}, "byte 3000 is next"},
+			"a 200 of a new version": {script{cut, serving(other, `"2"`)}, "has changed"},
+			"a 206 of a new version": {script{cut, seeing("If-Range", "", serving(other, `"2"`))}, "has changed"},
+			"a 206 with no ETag":     {script{cut, seeing("If-Range", "", serving(other, ""))}, "has changed"},
+			"another size":           {script{cut, serving(other+"x", `"1"`)}, "size of the resource"},
+			"another encoding":       {script{cut, reply(206, other[3000:], "ETag", `"1"`, "Content-Range", "bytes 3000-9999/10000", "Content-Encoding", "br")}, "has changed"},
+			"no Content-Range":       {script{cut, reply(206, other, "ETag", `"1"`)}, "cannot be read"},
+			"a wrong Content-Length": {script{cut, reply(206, "x", "ETag", `"1"`, "Content-Range", "bytes 3000-9999/10000")}, "does not fit"},
+			"gone":                   {script{cut, status(404)}, "HTTP 404"},
+			"a 416":                  {script{cut, status(416, "Content-Range", "bytes */3000")}, "HTTP 416"},
+		} {
+			got, err := s.play(tt.script...).download(s.get())
+			if tt.want == "" && (err != nil || got != text) || tt.want != "" && !strings.Contains(fmt.Sprint(err), tt.want) {
+				t.Errorf("%s: got %d bytes and %v", name, len(got), err)
+			}
+			testkit.Equal(t, name+": right bytes, and no false end", strings.HasPrefix(text, got) && !errors.Is(err, io.EOF), true)
+		}
+
+		for _, weak := range []http.HandlerFunc{cutAfter(3000, serving(text, `W/"1"`)), cutAfter(3000, serving(text, "")), dated(0)} {
+			_, err := s.play(weak).download(s.get())
+			testkit.Equal(t, "not resumed", err != nil && len(s.attempts) == 1, true)
+		}
+		_, err := s.play(cut).download(s.request(http.MethodPut, nil))
+		testkit.Equal(t, "a PUT is not resumed", err != nil && len(s.attempts) == 1, true)
+		_, err = s.play(cut, abort).with(retry.BareErrors).download(s.get())
+		testkit.Equal(t, "a bare error is no false end", err != nil, true)
+	})
+}
+
+func TestResumeKeepsToTheRequestsOwnRange(t *testing.T) {
+	text := randomText(10_000)
+	bothProtocols(t, func(t *testing.T, s *server) {
+		good := serving(text, `"1"`)
+		for span, want := range map[string]string{"bytes=1000-4999": text[1000:5000], "bytes=7000-": text[7000:], "bytes=-2500": text[7500:]} {
+			for _, rest := range []http.HandlerFunc{cutAfter(700, good), seeing("Range", "", good)} {
+				req := s.play(cutAfter(700, good), rest).get()
+				req.Header.Set("Range", span)
+				got, err := s.download(req)
+				testkit.Is(t, err, nil)
+				testkit.Equal(t, span, got == want, true)
+			}
+		}
+	})
+}
+
+func TestResumeNeverDeliversAWrongByte(t *testing.T) {
+	bothProtocols(t, func(t *testing.T, s *server) {
+		whole := 0
+		for seed := range uint64(150) {
+			random := rand.New(rand.NewPCG(seed, 0))
+			size := 1 + random.IntN(50_000)
+			text, other := randomText(size), randomText(size + 1)[:size]
+			good := serving(text, `"1"`)
+			script := []http.HandlerFunc{cutAfter(random.IntN(size), []http.HandlerFunc{good, good, good, zipping(text, `"1"`)}[random.IntN(4)])}
+			for range random.IntN(8) {
+				from := random.IntN(size)
+				answers := append(slices.Repeat([]http.HandlerFunc{good}, 12), abort, status(503), zipping(text, `"1"`),
+					seeing("Range", "", good), serving(other, `"2"`), seeing("If-Range", "", serving(other, `"2"`)),
+					seeing("Range", fmt.Sprint("bytes=", from, "-"), good), seeing("Range", fmt.Sprint("bytes=", from, "-", from+random.IntN(size)), good))
+				script = append(script, cutAfter(random.IntN(size/2+1), answers[random.IntN(len(answers))]))
+			}
+			got, err := s.play(append(script, good)...).download(s.get())
+			if !strings.HasPrefix(text, got) || err == nil && got != text {
+				t.Errorf("seed %d: got %d bytes of %d, and %v", seed, len(got), size, err)
+			}
+			if err == nil {
+				whole++
+			}
+		}
+		t.Logf("%d of 150 arrived whole", whole)
+		testkit.Equal(t, "most of those that could, did", whole > 60, true)
+	})
+}
+
+func TestResumingCostsNoBudgetAndEndsWithClose(t *testing.T) {
+	s, text := newServer(t, false), randomText(10_000)
+	got, err := s.play(cutAfter(500, serving(text, `"1"`))).with(budget.New(budget.Settings{Burst: 1})).download(s.get())
+	testkit.Is(t, err, nil)
+	testkit.Equal(t, "whole", got == text, true)
+
+	manual := clock.NewManual()
+	s.play(cutAfter(500, serving(text, `"1"`))).with(retry.WithClock(manual)).transport.Resume = true
+	resp := testkit.Must(s.client.Do(s.get()))
+	go func() { _ = manual.BlockUntil(t.Context(), 1); resp.Body.Close() }()
+	_, err = io.ReadAll(resp.Body)
+	testkit.Is(t, err, context.Canceled)
+}
