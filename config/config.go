@@ -4,12 +4,15 @@
 //	attempts=5 base_delay=100ms max_delay=10s jitter=full
 //
 // A [Retry] is a flag.Value and an encoding.TextUnmarshaler. From JSON it reads
-// that text as a string, or an object with the same keys. [Parse] gives the
-// rules. Every error of this package matches [retry.ErrInvalidPolicy].
+// that text as a string, or an object with the same keys, and likewise from YAML,
+// TOML and viper. [Parse] gives the rules.
+//
+// Every error of this package matches [retry.ErrInvalidPolicy].
 package config
 
 import (
 	"cmp"
+	"math"
 	"strings"
 	"time"
 
@@ -18,13 +21,19 @@ import (
 	"github.com/retrying/retrying/wait"
 )
 
+// Unlimited, as Attempts, sets no limit on attempts. A time limit still holds.
+// In the text it is attempts=unlimited.
+const Unlimited = math.MaxInt
+
 // Retry is the settings of a policy. A zero field keeps the value of
 // [retry.Standard], so a missing setting never lifts a limit.
 //
-// Reading into a Retry replaces all of it: a key that is left out goes back to
-// zero. If the reading fails, the Retry is unchanged.
+// Reading text or JSON into a Retry replaces all of it: a key that is left out
+// goes back to zero. A YAML, TOML or mapstructure mapping changes only the keys
+// that it has. If the reading fails, the Retry is unchanged.
 type Retry struct {
-	// Attempts is the most attempts, the first included. Key attempts; default 6.
+	// Attempts is the most attempts, the first included, or [Unlimited].
+	// Key attempts; default 6.
 	Attempts int
 
 	// MaxElapsed is a time limit as in [stop.Within], on top of Attempts.
@@ -43,21 +52,41 @@ type Retry struct {
 	// decorrelated jitter. Key factor; default 2.
 	Factor float64
 
-	// Jitter is "full", "equal", "decorrelated" or "none". Key jitter; default full.
+	// Jitter is "full", "equal", "decorrelated", "none", or a percentage such as
+	// "20%", which acts as [wait.JitterBy]. Key jitter; default full.
 	Jitter string
 
 	// Timeout bounds each attempt, as [retry.AttemptTimeout] does. Key timeout;
 	// default none.
 	Timeout time.Duration
+
+	// MaxHint is the longest wait that an error may ask for, as [retry.MaxHint].
+	// Key max_hint; default 2m.
+	MaxHint time.Duration
 }
 
 // Policy returns the settings laid over [retry.Standard], or an error that
 // names the first key that is wrong.
 func (r Retry) Policy() (*retry.Policy, error) {
+	layer, err := r.Layer()
+	if err != nil {
+		return nil, err
+	}
+	return retry.New(retry.Standard(), layer)
+}
+
+// Layer returns a policy with only the settings that were given, to lay over a
+// policy from code. Any one of BaseDelay, MaxDelay, Factor and Jitter sets the
+// whole wait, with the defaults for the others. By itself, a layer may have no
+// limit at all.
+func (r Retry) Layer() (*retry.Policy, error) {
 	if err := r.check(); err != nil {
 		return nil, err
 	}
-	opts := []retry.Option{retry.Standard(), r.strategy()}
+	var opts []retry.Option
+	if r.BaseDelay != 0 || r.MaxDelay != 0 || r.Factor != 0 || r.Jitter != "" {
+		opts = append(opts, r.strategy())
+	}
 	if r.Attempts != 0 {
 		opts = append(opts, stop.After(r.Attempts))
 	}
@@ -66,6 +95,9 @@ func (r Retry) Policy() (*retry.Policy, error) {
 	}
 	if r.Timeout != 0 {
 		opts = append(opts, retry.AttemptTimeout(r.Timeout))
+	}
+	if r.MaxHint != 0 {
+		opts = append(opts, retry.MaxHint(r.MaxHint))
 	}
 	return retry.New(opts...)
 }
@@ -76,6 +108,9 @@ func (r Retry) strategy() wait.Strategy {
 	growing := wait.Exponential(first, limit)
 	if r.Factor != 0 {
 		growing = wait.ExponentialBy(first, limit, r.Factor)
+	}
+	if fraction, ok := percentage(r.Jitter); ok {
+		return wait.JitterBy(growing, fraction)
 	}
 	switch strings.ToLower(r.Jitter) {
 	case "none":

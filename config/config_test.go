@@ -2,8 +2,11 @@ package config_test
 
 import (
 	"encoding/json"
+	"flag"
+	"fmt"
 	"math"
 	"os"
+	"strings"
 	"testing"
 	"time"
 
@@ -67,4 +70,60 @@ func TestReadingReplacesTheWholeValue(t *testing.T) {
 	testkit.Is(t, json.Unmarshal([]byte(`null`), &r), nil)
 	testkit.Equal(t, "after JSON", r, config.Retry{Attempts: 2, MaxDelay: time.Second})
 	testkit.Mentions(t, (*config.Retry)(nil).Set(""), "is nil")
+}
+
+func TestStoredSettingsWithTheLaterKeysStillOpen(t *testing.T) {
+	want := config.Retry{Attempts: config.Unlimited, MaxElapsed: time.Hour, Jitter: "12.5%", MaxHint: 5 * time.Minute}
+	var got struct{ File, Text, Object config.Retry }
+	testkit.Is(t, got.File.UnmarshalText(testkit.Must(os.ReadFile("testdata/v2.txt"))), nil)
+	testkit.Is(t, json.Unmarshal(testkit.Must(os.ReadFile("testdata/v2.json")), &got), nil)
+	testkit.Equal(t, "settings", []config.Retry{got.File, got.Text, got.Object}, []config.Retry{want, want, want})
+	testkit.Equal(t, "text", want.String(), "attempts=unlimited max_elapsed=1h0m0s jitter=12.5% max_hint=5m0s")
+	testkit.Equal(t, "policy", testkit.Must(want.Policy()).String(), fmt.Sprintf(
+		"retry.New(stop.After(%d), stop.Within(1h0m0s), wait.JitterBy(wait.Exponential(1s, 1m0s), 0.125), retry.MaxHint(5m0s))", math.MaxInt))
+}
+
+func TestLayerHasOnlyWhatWasSet(t *testing.T) {
+	for text, want := range map[string]string{
+		"": "", "attempts=2 timeout=1s": "stop.After(2), retry.AttemptTimeout(1s)", "jitter=none": "wait.Exponential(1s, 1m0s)",
+		"factor=3": "wait.FullJitter(wait.ExponentialBy(1s, 1m0s, 3))", "max_hint=1s": "retry.MaxHint(1s)",
+	} {
+		testkit.Equal(t, text, testkit.Must(testkit.Must(config.Parse(text)).Layer()).String(), "retry.New("+want+")")
+	}
+}
+
+func TestMappingChangesOnlyItsKeys(t *testing.T) {
+	before := config.Retry{Attempts: 9, Factor: 3, Timeout: time.Second, Jitter: "none"}
+	r := before
+	testkit.Is(t, r.UnmarshalMapstructure(map[any]any{"Attempts": 4.0, "basedelay": time.Minute, "timeout": 0, "factor": nil}), nil)
+	testkit.Equal(t, "merged", r, config.Retry{Attempts: 4, BaseDelay: time.Minute, Factor: 3, Jitter: "none"})
+	for _, whole := range []any{"attempts=2", []byte("attempts=2"), config.Retry{Attempts: 2}, &config.Retry{Attempts: 2}} {
+		r = before
+		testkit.Is(t, r.UnmarshalMapstructure(whole), nil)
+		testkit.Equal(t, "replaced", r, config.Retry{Attempts: 2})
+	}
+
+	for want, value := range map[string]any{
+		`unknown key "retries"`: map[string]any{"retries": nil}, "it needs a unit": map[string]int{"timeout": 5},
+		"given twice": map[string]string{"base_delay": "1s", "baseDelay": "0"}, `attempts is "2.5"`: map[string]any{"attempts": 2.5},
+		`jitter is "0"`: map[string]any{"jitter": 0}, "the settings are a []int": []int{1}, "a time.Time": time.Time{},
+		`attempts is "-1"`: &config.Retry{Attempts: -1}, "factor has no effect": struct{ Jitter string }{"decorrelated"},
+	} {
+		r = before
+		err := r.UnmarshalTOML(value)
+		testkit.Is(t, err, retry.ErrInvalidPolicy)
+		testkit.Mentions(t, err, want)
+		testkit.Equal(t, want, r, before)
+	}
+	testkit.Mentions(t, (*config.Retry)(nil).UnmarshalTOML(""), "is nil")
+}
+
+// Package flag calls String on a zero value of its own making.
+func TestFlagCanPrintItsDefaults(t *testing.T) {
+	var out strings.Builder
+	flags := flag.NewFlagSet("", flag.ContinueOnError)
+	flags.SetOutput(&out)
+	flags.Var(&config.Retry{Attempts: 2}, "retry", "the policy")
+	flags.PrintDefaults()
+	testkit.Equal(t, "help", strings.Fields(out.String()), strings.Fields("-retry value the policy (default attempts=2)"))
 }

@@ -21,17 +21,21 @@ type key struct {
 
 	// set stores a value given in lower case, or says what is wrong with it.
 	set func(r *Retry, value string) (complaint string)
+
+	// clear makes the key not set.
+	clear func(*Retry)
 }
 
 // keys is in the order in which they are printed.
 var keys = []key{
-	{"attempts", "5", func(r Retry) string { return show(r.Attempts) }, setAttempts},
+	{"attempts", "5", showAttempts, setAttempts, func(r *Retry) { r.Attempts = 0 }},
 	durationKey("max_elapsed", "2m", func(r *Retry) *time.Duration { return &r.MaxElapsed }),
 	durationKey("base_delay", "100ms", func(r *Retry) *time.Duration { return &r.BaseDelay }),
 	durationKey("max_delay", "10s", func(r *Retry) *time.Duration { return &r.MaxDelay }),
-	{"factor", "1.5", func(r Retry) string { return show(r.Factor) }, setFactor},
-	{"jitter", "full", func(r Retry) string { return r.Jitter }, setJitter},
+	{"factor", "1.5", func(r Retry) string { return show(r.Factor) }, setFactor, func(r *Retry) { r.Factor = 0 }},
+	{"jitter", "full", func(r Retry) string { return r.Jitter }, setJitter, func(r *Retry) { r.Jitter = "" }},
 	durationKey("timeout", "5s", func(r *Retry) *time.Duration { return &r.Timeout }),
+	durationKey("max_hint", "5m", func(r *Retry) *time.Duration { return &r.MaxHint }),
 }
 
 func show[T int | float64 | time.Duration](value T) string {
@@ -41,13 +45,24 @@ func show[T int | float64 | time.Duration](value T) string {
 	return fmt.Sprint(value)
 }
 
+func showAttempts(r Retry) string {
+	if r.Attempts == Unlimited {
+		return "unlimited"
+	}
+	return show(r.Attempts)
+}
+
 func setAttempts(r *Retry, value string) string {
+	if value == "unlimited" {
+		r.Attempts = Unlimited
+		return ""
+	}
 	n, err := strconv.Atoi(value)
 	switch {
 	case err != nil && n > 0:
 		return "it is too large"
 	case err != nil:
-		return "it must be a whole number, in digits alone"
+		return "it must be a whole number, in digits alone, or unlimited"
 	case n < 1:
 		return "it counts the first attempt too, so it must be 1 or more"
 	}
@@ -68,11 +83,21 @@ func setFactor(r *Retry, value string) string {
 }
 
 func setJitter(r *Retry, value string) string {
-	if !slices.Contains([]string{"full", "equal", "decorrelated", "none"}, value) {
-		return "it must be full, equal, decorrelated or none"
+	if _, ok := percentage(value); !ok && !slices.Contains([]string{"full", "equal", "decorrelated", "none"}, value) {
+		return "it must be full, equal, decorrelated or none, or a percentage from 0% to 100%"
 	}
 	r.Jitter = value
 	return ""
+}
+
+// percentage reads a value such as "20%" or "12.5%" as a fraction from 0 to 1.
+func percentage(value string) (float64, bool) {
+	number, ok := strings.CutSuffix(value, "%")
+	if !ok || strings.Trim(number, "0123456789.") != "" {
+		return 0, false
+	}
+	percent, err := strconv.ParseFloat(number, 64)
+	return percent / 100, err == nil && percent <= 100
 }
 
 func durationKey(name, example string, field func(*Retry) *time.Duration) key {
@@ -90,7 +115,7 @@ func durationKey(name, example string, field func(*Retry) *time.Duration) key {
 		*field(r) = d
 		return ""
 	}
-	return key{name, example, get, set}
+	return key{name, example, get, set, func(r *Retry) { *field(r) = 0 }}
 }
 
 // read stores value in r.

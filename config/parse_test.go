@@ -24,6 +24,14 @@ var typed = []string{
 	"ATTEMPTS=5 Base-Delay=100MS Jitter=Equal",
 	"jitter=equal baseDelay=0.1s attempts=05",
 	`"attempts=5 base_delay='100ms' jitter=equal"`,
+	`"attempts=5 base_delay=100ms jitter=equal" # prod, "quoted"`,
+	"\ufeff# it's prod\r\n 'attempts=5 base_delay=100ms jitter=equal';\r\n",
+	"“attempts=5 base_delay=100ms jitter=equal”", "‘attempts=5 base_delay=100ms jitter=equal’ # prod",
+	"„attempts=5 base_delay=100ms jitter=equal“", "«attempts=5 base_delay=100ms jitter=equal»", "`attempts=5 base_delay=100ms jitter=equal`",
+	"attempts=„5“ base_delay=`100ms` jitter=« equal »",
+	`"attempts=5" "base_delay=100ms", 'jitter=equal'`,
+	`"attempts"=5 'base_delay' = "100ms" “jitter”=equal`,
+	`"attempts=5 base_delay="100ms" jitter="equal""`,
 }
 
 func TestTextAsPeopleTypeIt(t *testing.T) {
@@ -55,6 +63,11 @@ var refusals = map[string]string{
 	"factor=0.5":                    "it must be 1 or more",
 	"factor=inf":                    `factor is "inf", but`,
 	"jitter=true":                   "it must be full, equal, decorrelated or none",
+	"jitter=101%":                   "a percentage from 0% to 100%",
+	"jitter=0.2":                    `jitter is "0.2", but`,
+	"jitter=-5%":                    `jitter is "-5%", but`,
+	"max_hint=0s":                   "it must be above 0",
+	`"attempts=5`:                   "quote that is not closed",
 	`jitter="full`:                  `jitter is "\"full", but`,
 	"attempts=5jitter=full":         `attempts is "5jitter=full", but`,
 	"attempts=":                     "attempts has no value; write it like attempts=5",

@@ -10,17 +10,36 @@ import (
 const (
 	blank     = `\t\v\f\p{Zs}\x{FEFF}\x{200B}` // not a line end; with the invisible marks that editors leave
 	separator = blank + `\r\n,;`
-	quote     = `"'“”‘’`
-	quoted    = `"[^"\r\n]*"|'[^'\r\n]*'|“[^”\r\n]*”|‘[^’\r\n]*’`
+	gaps      = `(?:[` + separator + `]|#[^\r\n]*(?:[\r\n]|$))*`
+	quote     = `"'“”„‘’‚«»` + "`"
 )
 
+// quoteKinds holds the marks that open and close each other. Editors and
+// languages disagree on which way the curly ones face.
+var quoteKinds = []string{`"`, `'`, "`", `“”„`, `‘’‚`, `«»`}
+
+// quoted returns a pattern for text in quotes of any kind. In inside, Q stands
+// for the marks of that kind.
+func quoted(inside string) string {
+	patterns := make([]string, len(quoteKinds))
+	for i, marks := range quoteKinds {
+		patterns[i] = strings.ReplaceAll(`[Q]`+inside+`[Q]`, "Q", marks)
+	}
+	return `(?:` + strings.Join(patterns, "|") + `)`
+}
+
 var (
-	gap       = regexp.MustCompile(`^(?:[` + separator + `]|#[^\r\n]*)*`)
+	gap       = regexp.MustCompile(`^` + gaps)
 	keyStart  = regexp.MustCompile(`^([^` + separator + `=#]+)[` + blank + `]*=`)
-	valuePart = regexp.MustCompile(`^([` + blank + `,;]*)(` + quoted + `|[^` + separator + `#]+)`)
-	oneQuoted = regexp.MustCompile(`^(?:` + quoted + `)$`)
+	valuePart = regexp.MustCompile(`^([` + blank + `,;]*)(` + quoted(`[^Q\r\n]*`) + `|[^` + separator + `#]+)`)
+	oneQuoted = regexp.MustCompile(`^` + quoted(`[^Q\r\n]*`) + `$`)
 	strayName = regexp.MustCompile(`^[^` + separator + `=:#]*`)
-	wrapped   = regexp.MustCompile(`^\s*(?:"([^"]*)"|'([^']*)')\s*$`)
+
+	// Some readers of .env files, and cmd.exe, leave the quotes on: around the
+	// whole text, perhaps with more of their kind inside, or around each pair.
+	quotedKey   = regexp.MustCompile(`^` + quoted(`[^Q=]*`) + `[` + blank + `]*=`)
+	quotedPairs = regexp.MustCompile(`^(` + quoted(`[^Q]*`) + `)(?:[` + separator + `#]|$)`)
+	quotedWhole = regexp.MustCompile(`(?s)^(` + quoted(`.*?`) + `)` + gaps + `$`)
 )
 
 // scan splits text into pairs.
@@ -28,8 +47,6 @@ func scan(text string) ([]pair, error) {
 	if !utf8.ValidString(text) || strings.ContainsRune(text, 0) {
 		return nil, refuse("the settings are not UTF-8 text; save them as UTF-8")
 	}
-	// Some readers of .env files, and cmd.exe, leave the quotes on.
-	text = wrapped.ReplaceAllString(text, "$1$2")
 
 	var pairs []pair
 	for {
@@ -37,15 +54,40 @@ func scan(text string) ([]pair, error) {
 		if text == "" {
 			return pairs, nil
 		}
+		if rest, ok := unquoteStart(text); ok {
+			text = rest
+			continue
+		}
 		start := keyStart.FindStringSubmatch(text)
 		if start == nil {
 			return nil, notAPair(text)
+		}
+		if strings.ContainsAny(start[1], quote) {
+			return nil, refuse("%.40q has a quote that is not closed; write pairs, as in attempts=5", text)
 		}
 		var value string
 		value, text = scanValue(text[len(start[0]):])
 		pairs = append(pairs, pair{start[1], value})
 	}
 }
+
+// unquoteStart takes off the quotes that text starts with, if there are any.
+func unquoteStart(text string) (string, bool) {
+	if key := quotedKey.FindString(text); key != "" {
+		return strings.Trim(strings.TrimRightFunc(key, isNotQuote), quote) + text[len(key)-1:], true
+	}
+	match := quotedPairs.FindStringSubmatch(text)
+	if match == nil {
+		match = quotedWhole.FindStringSubmatch(text)
+	}
+	if match == nil {
+		return text, false
+	}
+	inside := []rune(match[1])
+	return string(inside[1:len(inside)-1]) + "\n" + text[len(match[1]):], true
+}
+
+func isNotQuote(r rune) bool { return !strings.ContainsRune(quote, r) }
 
 // scanValue takes all up to the next key or the end of the line. So the value
 // of "factor=1,5" is "1,5", which is refused under its own key and not read as 1.

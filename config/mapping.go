@@ -1,0 +1,134 @@
+package config
+
+import (
+	"cmp"
+	"fmt"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/retrying/retrying/retry"
+)
+
+// UnmarshalYAML reads a string in the form of [Parse], or a mapping with the
+// same keys. It serves gopkg.in/yaml.v3 and github.com/goccy/go-yaml.
+//
+// A mapping changes only the keys that it has, and there a 0 means "not set".
+// A null changes nothing.
+func (r *Retry) UnmarshalYAML(unmarshal func(any) error) error {
+	if unmarshal == nil {
+		return refuse("the function to read YAML with is nil")
+	}
+	var value any
+	if err := unmarshal(&value); err != nil {
+		return fmt.Errorf("%w: %w", retry.ErrInvalidPolicy, err)
+	}
+	return r.decode(value)
+}
+
+// UnmarshalTOML is like [Retry.UnmarshalYAML], for github.com/BurntSushi/toml.
+func (r *Retry) UnmarshalTOML(value any) error { return r.decode(value) }
+
+// UnmarshalMapstructure is like [Retry.UnmarshalYAML], for viper and koanf on
+// mapstructure 2.5 or later. It also takes a Retry or a *Retry, as their hooks
+// make from text.
+func (r *Retry) UnmarshalMapstructure(value any) error { return r.decode(value) }
+
+// decode reads what a decoder has made of a part of a file.
+func (r *Retry) decode(value any) error {
+	if r == nil {
+		return r.replace(Retry{}, nil)
+	}
+	v := indirect(reflect.ValueOf(value))
+	var entries []pair
+	switch {
+	case !v.IsValid():
+		return nil
+	case v.Type() == reflect.TypeFor[Retry]():
+		own := v.Interface().(Retry)
+		return r.replace(own, own.check())
+	case v.Kind() == reflect.String:
+		return r.Set(v.String())
+	case v.Type() == reflect.TypeFor[[]byte]():
+		return r.UnmarshalText(v.Bytes())
+	case v.Kind() == reflect.Map:
+		for key, value := range v.Seq2() {
+			entries = append(entries, entry(fmt.Sprint(key), value))
+		}
+	case v.Kind() == reflect.Struct:
+		for i := range v.NumField() {
+			if field := v.Type().Field(i); field.IsExported() {
+				entries = append(entries, entry(field.Name, v.Field(i)))
+			}
+		}
+	}
+	if entries == nil && v.Kind() != reflect.Map {
+		return refuse(`the settings are a %v; write a string, as in "attempts=5", or a mapping with keys such as attempts`, v.Type())
+	}
+	slices.SortFunc(entries, func(a, b pair) int { return cmp.Compare(a.name, b.name) }) // so that an error is always the same
+	return r.replace(merge(*r, entries))
+}
+
+// indirect follows pointers and interfaces. It returns the zero Value for a nil one.
+func indirect(v reflect.Value) reflect.Value {
+	const deepest = 8 // a pointer can lead to itself
+	for range deepest {
+		if v.Kind() != reflect.Pointer && v.Kind() != reflect.Interface {
+			break
+		}
+		v = v.Elem()
+	}
+	return v
+}
+
+// null stands for the value of a key that has none. No text can hold it.
+const null = "\x00"
+
+// entry writes a value as it would stand in the text.
+func entry(name string, value reflect.Value) pair {
+	switch v := indirect(value); {
+	case !v.IsValid():
+		return pair{name, null}
+	case v.CanFloat():
+		return pair{name, strconv.FormatFloat(v.Float(), 'f', -1, v.Type().Bits())}
+	default:
+		return pair{name, strings.TrimSpace(fmt.Sprint(v))}
+	}
+}
+
+// merge returns r with the entries of a mapping written over it.
+func merge(r Retry, entries []pair) (Retry, error) {
+	var seen []string
+	for _, e := range entries {
+		k, err := findKey(e.name)
+		switch {
+		case err != nil:
+		case slices.Contains(seen, k.name):
+			err = refuse("%s is given twice, in two spellings; keep one", k.name)
+		case e.value == null:
+		case k.meansNotSet(e.value):
+			k.clear(&r)
+		default:
+			err = k.read(&r, e.value)
+		}
+		if err != nil {
+			return Retry{}, err
+		}
+		seen = append(seen, k.name)
+	}
+	return r, r.check()
+}
+
+// meansNotSet reports whether value is the zero value of the key's field.
+func (k key) meansNotSet(value string) bool {
+	switch k.name {
+	case "jitter": // whoever writes 0 there wants none, and would get full
+		return value == ""
+	case "attempts", "factor":
+		return value == "" || value == "0"
+	}
+	d, err := time.ParseDuration(value)
+	return value == "" || err == nil && d == 0
+}
