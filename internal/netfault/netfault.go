@@ -39,6 +39,9 @@ func Passing(err error) bool {
 		errtree.Any(err, isPassing)
 }
 
+// IsPassingErrno reports whether err itself is the system's number for such a fault.
+func IsPassingErrno(err error) bool { return slices.Contains(passingErrnos, err) }
+
 // PassingOnConnection is [Passing] for an error that is known to come from a
 // connection. There, an EOF or a failed dial, read or write is a fault whatever
 // its words, unless its cause is known to last.

@@ -1,0 +1,119 @@
+package retrysql
+
+import (
+	"database/sql/driver"
+	"fmt"
+	"io"
+	"net"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/retrying/retrying/internal/errtree"
+	"github.com/retrying/retrying/internal/netfault"
+	"github.com/retrying/retrying/internal/spec"
+	"github.com/retrying/retrying/predicate"
+)
+
+// Conflict matches the errors of a transaction that lost to another: a
+// serialization failure, a deadlock, a lock that was not granted in time, and a
+// busy or locked SQLite database.
+func Conflict() predicate.OnError {
+	return named(spec.Call("retrysql.Conflict"), func(err error) bool { return anyReport(err, isConflict) })
+}
+
+// Unavailable matches a connection that was lost or refused, and a server that is
+// stopping, starting or full.
+//
+// Outside [InTx], mind that a statement whose connection was lost may have been applied.
+func Unavailable() predicate.OnError {
+	return named(spec.Call("retrysql.Unavailable"), func(err error) bool {
+		return anyReport(err, isUnavailable) || errtree.Is(err, driver.ErrBadConn) || errtree.Any(err, isLostConnection)
+	})
+}
+
+var stateOrClass = regexp.MustCompile(`^[0-9A-Z]{2}(?:[0-9A-Z]{3})?$`)
+
+// SQLState matches an error of PostgreSQL or MySQL by its SQLSTATE, such as
+// "23505", or by the class of that, such as "23".
+func SQLState(codes ...string) predicate.OnError {
+	wanted, quoted := make([]string, len(codes)), make([]string, len(codes))
+	for i, code := range codes {
+		wanted[i], quoted[i] = strings.ToUpper(code), strconv.Quote(code)
+	}
+	part := spec.Call("retrysql.SQLState", spec.Args(quoted)...)
+	part.Require(len(codes) > 0, "it has nothing to look for; pass at least one code")
+	for _, code := range wanted {
+		part.Require(stateOrClass.MatchString(code), `a code has five letters or digits, as in "40001", and a class has two`)
+	}
+	return named(part, func(err error) bool {
+		return anyReport(err, func(r report) bool { return r.hasState(wanted...) })
+	})
+}
+
+func named(part spec.Part, match func(error) bool) predicate.OnError {
+	p := predicate.Error(match)
+	spec.Describe(p.Apply, part)
+	return p
+}
+
+// hasState takes codes and classes.
+func (r report) hasState(states ...string) bool {
+	return slices.ContainsFunc(states, func(s string) bool { return strings.HasPrefix(r.state, s) })
+}
+
+func isConflict(r report) bool {
+	const busy, locked = 5, 6
+	return r.hasState("40001", "40P01", "55P03") || r.sqlite == busy || r.sqlite == locked || slices.Contains([]int{
+		1020, // the row has changed since it was read
+		1205, // lock wait timeout
+		1213, // deadlock
+		3101, // rolled back by group replication
+		3572, // NOWAIT
+	}, r.mysql)
+}
+
+func isUnavailable(r report) bool {
+	if r.mysql == 0 { // MySQL has lasting errors in class 08 too
+		const protocolViolation = "08P01"
+		return r.hasState("08", "53300", "57P01", "57P02", "57P03", "57P05") && r.state != protocolViolation
+	}
+	return slices.Contains([]int{
+		1040, 1203, // too many connections
+		1047, 1053, // not ready; shutting down
+		1152, 1158, 1159, 1160, 1161, 1927, 4031, // the connection was aborted, broke, was killed or sat idle
+		2002, 2003, 2006, 2013, // the same, as a proxy passes them on
+	}, r.mysql)
+}
+
+// isLostConnection looks at one error of a tree.
+func isLostConnection(err error) bool {
+	switch e := err.(type) { //nolint:errorlint // errtree does the unwrapping
+	case *net.OpError:
+		return netfault.PassingOnConnection(e)
+	case *beginError:
+		return errtree.Is(e, io.EOF)
+	}
+	if err == io.ErrUnexpectedEOF || netfault.IsPassingErrno(err) { //nolint:errorlint // errtree does the unwrapping
+		return true
+	}
+	message := fmt.Sprint(err)
+	return message == "conn closed" || message == "invalid connection" // of pgx and of go-sql-driver/mysql
+}
+
+// refusedCommit reports whether err shows that a COMMIT was not applied. That takes
+// an answer from the database: drivers report even a commit that was applied as a
+// cancelled context or a bad connection.
+func refusedCommit(err error) bool {
+	const interrupted, ioError = 9, 10
+	return anyReport(err, func(r report) bool {
+		troubled := r.hasState("08", "40003", "53", "57", "58", "70", "HY", "XX") || r.mysql != 0 && r.state == "" ||
+			r.sqlite == interrupted || r.sqlite == ioError
+		return isConflict(r) || !troubled
+	}) || errtree.Any(err, func(err error) bool {
+		// The function has swallowed an error, and PostgreSQL has rolled back.
+		message := fmt.Sprint(err)
+		return message == "commit unexpectedly resulted in rollback" || message == "pq: could not complete operation in a failed transaction"
+	})
+}

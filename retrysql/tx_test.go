@@ -1,0 +1,193 @@
+package retrysql_test
+
+import (
+	"cmp"
+	"context"
+	"database/sql"
+	"database/sql/driver"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp/cmpopts"
+
+	"github.com/retrying/retrying/clock"
+	"github.com/retrying/retrying/internal/testkit"
+	"github.com/retrying/retrying/predicate"
+	"github.com/retrying/retrying/retry"
+	"github.com/retrying/retrying/retrysql"
+	"github.com/retrying/retrying/stop"
+	"github.com/retrying/retrying/wait"
+)
+
+// These tests use a scripted driver. The integration module has real ones.
+
+type pgError string
+
+func (e pgError) Error() string    { return "SQLSTATE " + string(e) }
+func (e pgError) SQLState() string { return string(e) }
+
+type mysqlError struct {
+	Number   uint16
+	SQLState [5]byte
+}
+
+func (e *mysqlError) Error() string { return fmt.Sprint("Error ", e.Number) }
+
+func mysql(number uint16, state string) error { return &mysqlError{number, [5]byte([]byte(state))} }
+
+type sqliteError int
+
+func (e sqliteError) Error() string { return "sqlite" }
+func (e sqliteError) Code() int     { return int(e) }
+
+type codedError int
+
+func (codedError) Error() string { return "not found" }
+func (e codedError) Code() int   { return int(e) }
+
+// A script is a driver whose steps fail as it says, once each, and which notes them.
+type script struct {
+	driver.Conn
+	fails map[string]error
+	steps []string
+}
+
+func (s *script) step(name string) error {
+	s.steps = append(s.steps, name)
+	defer delete(s.fails, name)
+	return s.fails[name]
+}
+
+func (s *script) Connect(context.Context) (driver.Conn, error) { return s, nil }
+func (s *script) Driver() driver.Driver                        { return nil }
+func (s *script) Close() error                                 { return nil }
+func (s *script) BeginTx(context.Context, driver.TxOptions) (driver.Tx, error) {
+	return s, s.step("begin")
+}
+func (s *script) Commit() error   { return s.step("commit") }
+func (s *script) Rollback() error { return s.step("rollback") }
+
+func (s *script) open(t *testing.T) *sql.DB {
+	db := sql.OpenDB(s)
+	t.Cleanup(func() { testkit.Is(t, db.Close(), nil) })
+	return db
+}
+
+func (s *script) work(context.Context, *sql.Tx) (int, error) { return len(s.steps), s.step("work") }
+
+var errOwn = errors.New("no funds")
+
+func TestInTx(t *testing.T) {
+	const once, twice, undone = "begin work commit", "begin work commit begin work commit", "begin work rollback"
+	type fails = map[string]error
+	for i, tt := range []struct {
+		fails    fails
+		readOnly bool
+		option   retry.Option
+		steps    string
+		want     error
+	}{
+		{fails: fails{}, steps: once},
+		{fails: fails{"begin": io.EOF}, steps: "begin " + once},
+		{fails: fails{"work": io.EOF}, steps: undone, want: io.EOF},
+		{fails: fails{"work": pgError("40001")}, steps: undone + " " + once},
+		{fails: fails{"work": pgError("40001")}, option: predicate.ErrorIs(errOwn), steps: undone + " " + once},
+		{fails: fails{"work": pgError("40001")}, option: retry.Unless(retrysql.Conflict()), steps: undone, want: pgError("40001")},
+		{fails: fails{"work": errOwn}, option: predicate.ErrorIs(errOwn), steps: undone + " " + once},
+		{fails: fails{"work": errOwn, "rollback": driver.ErrBadConn}, steps: undone, want: errOwn},
+		{fails: fails{"work": context.DeadlineExceeded}, steps: undone, want: context.DeadlineExceeded},
+		{fails: fails{"work": context.DeadlineExceeded}, option: retry.AttemptTimeout(time.Hour), steps: undone + " " + once},
+
+		{fails: fails{"commit": pgError("40001")}, steps: twice},
+		{fails: fails{"commit": mysql(1205, "HY000")}, steps: twice},
+		{fails: fails{"commit": sqliteError(5)}, steps: twice},
+		{fails: fails{"commit": driver.ErrBadConn}, readOnly: true, steps: twice},
+		{fails: fails{"commit": pgError("23505")}, steps: once, want: pgError("23505")},
+		{fails: fails{"commit": sqliteError(19)}, steps: once, want: sqliteError(19)},
+		{fails: fails{"commit": driver.ErrBadConn}, steps: once, want: retrysql.ErrCommitUnknown},
+		{fails: fails{"commit": context.Canceled}, steps: once, want: retrysql.ErrCommitUnknown},
+		{fails: fails{"commit": pgError("57P01")}, steps: once, want: retrysql.ErrCommitUnknown},
+		{fails: fails{"commit": pgError("40003")}, option: retrysql.SQLState("40"), steps: once, want: retrysql.ErrCommitUnknown},
+		{fails: fails{"commit": mysql(1180, "HY000")}, steps: once, want: retrysql.ErrCommitUnknown},
+		{fails: fails{"commit": mysql(2013, "\x00\x00\x00\x00\x00")}, steps: once, want: retrysql.ErrCommitUnknown},
+		{fails: fails{"commit": sqliteError(10)}, steps: once, want: retrysql.ErrCommitUnknown},
+		{fails: fails{"commit": sqliteError(9)}, steps: once, want: retrysql.ErrCommitUnknown},
+		{fails: fails{"commit": errOwn}, option: predicate.ErrorIs(errOwn), steps: once, want: retrysql.ErrCommitUnknown},
+	} {
+		s := &script{fails: tt.fails}
+		_, err := retrysql.InTx(t.Context(), s.open(t), &sql.TxOptions{ReadOnly: tt.readOnly}, s.work,
+			cmp.Or[retry.Option](tt.option, retry.Name("")), retry.WithClock(clock.NewFake()))
+		testkit.Is(t, err, tt.want)
+		testkit.Equal(t, fmt.Sprint("row ", i), strings.Join(s.steps, " "), tt.steps)
+		testkit.Equal(t, fmt.Sprint("row ", i, " is unknown"), errors.Is(err, retrysql.ErrCommitUnknown), errors.Is(tt.want, retrysql.ErrCommitUnknown))
+	}
+}
+
+func TestNoEnclosingCallRepeatsAnUnknownCommit(t *testing.T) {
+	s := &script{fails: map[string]error{"commit": driver.ErrBadConn}}
+	db := s.open(t)
+	_, err := retry.Get(t.Context(), func(ctx context.Context) (int, error) { return retrysql.InTx(ctx, db, nil, s.work) }, stop.After(3))
+	testkit.Is(t, err, retrysql.ErrCommitUnknown, driver.ErrBadConn)
+	testkit.Equal(t, "steps", s.steps, []string{"begin", "work", "commit"})
+}
+
+func TestContextThatEndsBeforeTheCommitIsNoMystery(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	_, err := retrysql.InTx(ctx, new(script).open(t), nil, func(context.Context, *sql.Tx) (int, error) { cancel(); return 0, nil })
+	testkit.Is(t, err, context.Canceled)
+	testkit.Equal(t, "unknown", errors.Is(err, retrysql.ErrCommitUnknown), false)
+}
+
+func TestDefaultHasThePatienceForARestart(t *testing.T) {
+	fake := clock.NewFake()
+	_, err := retrysql.InTx(t.Context(), new(script).open(t), nil, func(context.Context, *sql.Tx) (int, error) { return 0, pgError("57P03") },
+		retry.WithClock(fake), retry.WithRand(func() float64 { return 0.5 }))
+	testkit.Equal(t, "first wait", fake.Sleeps()[0], 5*time.Millisecond)
+	testkit.Equal(t, "patience", testkit.As[*retry.Error](t, err).Waited.Round(time.Second), time.Minute)
+}
+
+func TestMisuseIsAnError(t *testing.T) {
+	s := new(script)
+	db, errOf := s.open(t), func(_ int, err error) error { return err }
+	for want, err := range map[string]error{
+		"database is nil":          errOf(retrysql.InTx(t.Context(), (*sql.DB)(nil), nil, s.work)),
+		"function to retry is nil": errOf(retrysql.InTx[int](t.Context(), db, nil, nil)),
+		"option 1: it is nil":      errOf(retrysql.InTx(t.Context(), db, nil, s.work, nil)),
+		"that has committed":       errOf(retrysql.InTx(t.Context(), db, nil, s.work, predicate.Zero())),
+		"nothing to look for":      retry.Check[int](retrysql.SQLState()),
+		`SQLState("400"): a code`:  retry.Check[int](retrysql.SQLState("400")),
+	} {
+		testkit.Is(t, err, retry.ErrInvalidPolicy)
+		testkit.Mentions(t, err, want)
+	}
+	testkit.Equal(t, "steps", len(s.steps), 0)
+
+	testkit.Equal(t, "a read-only poll", testkit.Must(retrysql.InTx(t.Context(), db, &sql.TxOptions{ReadOnly: true}, s.work, predicate.Equal(1), wait.None())), 4)
+	testkit.Mentions(t, errOf(retrysql.InTx(t.Context(), db, nil, func(_ context.Context, tx *sql.Tx) (int, error) { return 0, tx.Commit() })), "must leave that")
+}
+
+func TestPredicates(t *testing.T) {
+	for err, want := range map[error]string{
+		pgError("40001"): "conflict", pgError("40P01"): "conflict", pgError("55P03"): "conflict", mysql(1213, "40001"): "conflict",
+		sqliteError(517): "conflict", sqliteError(6): "conflict", errors.Join(pgError("23505"), pgError("40001")): "conflict class23",
+		pgError("08006"): "unavailable", pgError("53300"): "unavailable", mysql(1040, "08004"): "unavailable", driver.ErrBadConn: "unavailable",
+		io.ErrUnexpectedEOF: "unavailable", errors.New("invalid connection"): "unavailable", syscall.ECONNRESET: "unavailable",
+		&net.OpError{Op: "dial", Err: syscall.ENOENT}: "unavailable",
+		mysql(1062, "23000"):                          "class23", mysql(1153, "08S01"): "", pgError("08P01"): "", pgError("57014"): "", codedError(5): "",
+		sql.ErrNoRows: "", sql.ErrConnDone: "", context.DeadlineExceeded: "", (*mysqlError)(nil): "", struct{ *mysqlError }{}: "",
+	} {
+		var got []string
+		for name, p := range map[string]predicate.OnError{"conflict": retrysql.Conflict(), "unavailable": retrysql.Unavailable(), "class23": retrysql.SQLState("23", "42p01")} {
+			if p.Match(fmt.Errorf("transfer: %w", err)) {
+				got = append(got, name)
+			}
+		}
+		testkit.Equal(t, fmt.Sprint(err), got, strings.Fields(want), cmpopts.EquateEmpty(), cmpopts.SortSlices(strings.Compare))
+	}
+}
