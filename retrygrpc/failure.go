@@ -1,0 +1,125 @@
+package retrygrpc
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strconv"
+	"time"
+
+	"google.golang.org/genproto/googleapis/rpc/errdetails"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/status"
+
+	"github.com/retrying/retrying/predicate"
+	"github.com/retrying/retrying/retry"
+	"github.com/retrying/retrying/wait"
+)
+
+// Code matches an error whose gRPC status has one of the codes. It needs at least one.
+func Code(list ...codes.Code) predicate.OnError {
+	if len(list) == 0 {
+		return predicate.Any[predicate.OnError]() // which is invalid, and says why
+	}
+	list = slices.Clone(list)
+	return predicate.Error(func(err error) bool {
+		s, ok := status.FromError(err)
+		return ok && slices.Contains(list, s.Code())
+	})
+}
+
+// A failure is the error of one attempt, and what is known about repeating it.
+type failure struct {
+	err error
+
+	passing     bool          // its code is one to retry, or it ran into the attempt timeout
+	unprocessed bool          // the server is known to have done nothing
+	forbidden   bool          // the server has asked for no retry
+	after       time.Duration // the wait that the server asked for
+}
+
+func (f *failure) Error() string              { return f.err.Error() }
+func (f *failure) Unwrap() error              { return f.err }
+func (f *failure) GRPCStatus() *status.Status { return status.Convert(f.err) }
+func (f *failure) RetryAfter() time.Duration  { return f.after }
+
+func isPassing(err error) bool {
+	f, ok := errors.AsType[*failure](err)
+	return ok && f.passing
+}
+
+// An ending is how one attempt ended.
+type ending struct {
+	err      error
+	trailer  metadata.MD
+	unsent   bool
+	timedOut bool
+}
+
+// judge returns the failure of an attempt, whose error is not nil.
+func (i *Interceptor) judge(e ending) *failure {
+	s := status.Convert(e.err)
+	f := &failure{err: e.err}
+	saysWhen := f.readHints(s, e.trailer)
+	listed := slices.Contains(i.Codes, s.Code())
+	if i.Codes == nil {
+		listed = s.Code() == codes.Unavailable || s.Code() == codes.ResourceExhausted && saysWhen
+	}
+	unprocessed := slices.Contains(i.Unprocessed, s.Code())
+	f.passing = listed || unprocessed || e.timedOut && (s.Code() == codes.DeadlineExceeded || s.Code() == codes.Canceled)
+	f.unprocessed = unprocessed || saysWhen || e.unsent
+	return f
+}
+
+// readHints reports whether the server has said when to retry.
+func (f *failure) readHints(s *status.Status, trailer metadata.MD) (saysWhen bool) {
+	for _, detail := range s.Details() {
+		if info, ok := detail.(*errdetails.RetryInfo); ok && info.GetRetryDelay() != nil && info.GetRetryDelay().AsDuration() >= 0 {
+			f.after, saysWhen = max(f.after, info.GetRetryDelay().AsDuration()), true
+		}
+	}
+	pushback := trailer.Get("grpc-retry-pushback-ms") // gRFC A6
+	if len(pushback) == 0 {
+		return saysWhen
+	}
+	ms, err := strconv.ParseInt(pushback[0], 10, 64)
+	if f.forbidden = err != nil || ms < 0 || len(pushback) > 1; f.forbidden {
+		return false
+	}
+	f.after = max(f.after, time.Duration(min(ms, int64(wait.NoLimit/time.Millisecond)))*time.Millisecond)
+	return true
+}
+
+var (
+	errForbidden  = errors.New("the server has asked for no retry")
+	errMayHaveRun = errors.New("the call may have taken effect and the method is not replayable")
+)
+
+// decide reports an attempt, which has either a reply or a failure.
+func (i *Interceptor) decide(call *retry.Call, method string, reply any, f *failure) (again bool) {
+	var err error
+	if f != nil {
+		err = f
+	}
+	return call.Decide(reply, err, func() error {
+		switch {
+		case f != nil && f.forbidden:
+			return errForbidden
+		case f != nil && f.unprocessed, i.isReplayable(method):
+			return nil
+		}
+		return errMayHaveRun
+	})
+}
+
+// ranOutOfTime reports whether the attempt's context has expired, and the caller's
+// has not. The server's word of that can come before the context shows it.
+func ranOutOfTime(attempt, caller context.Context) bool {
+	return expired(attempt) && !expired(caller)
+}
+
+func expired(ctx context.Context) bool {
+	deadline, ok := ctx.Deadline()
+	return ok && time.Until(deadline) <= 0 || errors.Is(ctx.Err(), context.DeadlineExceeded)
+}
