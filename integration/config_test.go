@@ -1,0 +1,103 @@
+package integration
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/BurntSushi/toml"
+	"github.com/go-viper/mapstructure/v2"
+	goccy "github.com/goccy/go-yaml"
+	"github.com/knadh/koanf/v2"
+	pelletier "github.com/pelletier/go-toml/v2"
+	"github.com/spf13/viper"
+	"gopkg.in/yaml.v3"
+
+	"github.com/retrying/retrying/config"
+)
+
+type file struct{ Retry config.Retry }
+
+func withViper(format string) func([]byte, any) error {
+	return func(data []byte, into any) error {
+		v := viper.New()
+		v.SetConfigType(format)
+		return errors.Join(v.ReadConfig(bytes.NewReader(data)), v.Unmarshal(into))
+	}
+}
+
+// yamlSource is a koanf.Provider.
+type yamlSource []byte
+
+func (s yamlSource) ReadBytes() ([]byte, error) { return s, nil }
+func (s yamlSource) Read() (m map[string]any, err error) {
+	err = yaml.Unmarshal(s, &m)
+	return m, err
+}
+
+func withKoanf(data []byte, into any) error {
+	k := koanf.New(".")
+	return errors.Join(k.Load(yamlSource(data), nil), k.Unmarshal("", into))
+}
+
+func TestRealDecoders(t *testing.T) {
+	before := config.Retry{Attempts: 9, Timeout: time.Second}
+	whole := config.Retry{Attempts: 3, BaseDelay: 50 * time.Millisecond, MaxElapsed: 5 * time.Second, Timeout: time.Second}
+	for _, tt := range []struct {
+		yaml, toml string
+		want       config.Retry
+		refusal    string
+	}{
+		{yaml: `{attempts: 3, base_delay: 50ms, max_elapsed: 5s}`, toml: `{attempts = 3, base_delay = "50ms", max_elapsed = "5s"}`, want: whole},
+		{yaml: `{Attempts: 3, basedelay: 50ms, maxElapsed: 5s}`, toml: `{Attempts = 3, BaseDelay = "50ms", max-elapsed = "5s"}`, want: whole},
+		{yaml: `{attempts: 0, timeout: 0s, factor: 0.0, jitter: ""}`, toml: `{attempts = 0, timeout = 0, factor = 0.0, jitter = ""}`},
+		{yaml: `{attempts: unlimited, factor: 2, jitter: 20%}`, toml: `{attempts = "unlimited", factor = 2, jitter = "20%"}`,
+			want: config.Retry{Attempts: config.Unlimited, Factor: 2, Jitter: "20%", Timeout: time.Second}},
+		{yaml: `attempts=2 factor=1.5`, toml: `"attempts=2 factor=1.5"`, want: config.Retry{Attempts: 2, Factor: 1.5}},
+		{yaml: `{attempts: null}`, toml: `{}`, want: before},
+		{yaml: `{attempts: 3, retries: 3}`, toml: `{attempts = 3, retries = 3}`, want: before, refusal: `unknown key "retries"`},
+		{yaml: `{timeout: 5}`, toml: `{timeout = 5}`, want: before, refusal: "it needs a unit"},
+		{yaml: `[3]`, toml: `[3]`, want: before, refusal: "write a string"},
+	} {
+		asYAML, asTOML := []byte("retry: "+tt.yaml), []byte("retry = "+tt.toml)
+		for name, decode := range map[string]func(any) error{
+			"yaml.v3":    func(f any) error { return yaml.Unmarshal(asYAML, f) },
+			"goccy":      func(f any) error { return goccy.Unmarshal(asYAML, f) },
+			"BurntSushi": func(f any) error { return toml.Unmarshal(asTOML, f) },
+			"viper YAML": func(f any) error { return withViper("yaml")(asYAML, f) },
+			"viper TOML": func(f any) error { return withViper("toml")(asTOML, f) },
+			"koanf":      func(f any) error { return withKoanf(asYAML, f) },
+		} {
+			got := file{before}
+			if err := decode(&got); (err != nil) != (tt.refusal != "") || !strings.Contains(fmt.Sprint(err), tt.refusal) {
+				t.Errorf("%s on %s: %v", name, tt.yaml, err)
+			}
+			equal(t, name+" on "+tt.yaml, got.Retry, tt.want)
+		}
+	}
+}
+
+func TestWhatEncodersWriteReadsBack(t *testing.T) {
+	want := file{config.Retry{Attempts: config.Unlimited, Jitter: "20%", MaxHint: time.Minute}}
+	var got [4]file
+	check(errors.Join(yaml.Unmarshal(must(yaml.Marshal(want)), &got[0]), goccy.Unmarshal(must(goccy.Marshal(want)), &got[1]),
+		toml.Unmarshal(must(toml.Marshal(want)), &got[2]), pelletier.Unmarshal(must(pelletier.Marshal(want)), &got[3])))
+	equal(t, "settings", got, [4]file{want, want, want, want})
+}
+
+// The manual says that these drop keys, and what to do.
+func TestDecodersThatCallNoMethod(t *testing.T) {
+	table, want := []byte("[retry]\nattempts = 3\nbase_delay = '50ms'"), config.Retry{Attempts: 3, BaseDelay: 50 * time.Millisecond}
+	var direct, old file
+	var raw struct{ Retry any }
+	check(errors.Join(pelletier.Unmarshal(table, &direct), pelletier.Unmarshal(table, &raw)))
+	check(must(mapstructure.NewDecoder(&mapstructure.DecoderConfig{Result: &old.Retry, DisableUnmarshaler: true})).Decode(raw.Retry)) // as 2.4
+	equal(t, "dropped", []config.Retry{direct.Retry, old.Retry}, []config.Retry{{Attempts: 3}, {Attempts: 3}})
+
+	var settings config.Retry
+	check(settings.UnmarshalMapstructure(raw.Retry))
+	equal(t, "by way of any", settings, want)
+}

@@ -1,0 +1,121 @@
+// Package retryotel reports retries to OpenTelemetry: a span for each attempt,
+// counters of calls, attempts and waits, and gauges of breakers, budgets and
+// throttles.
+//
+// No attribute of a metric holds an error's message. The status of a span does.
+package retryotel
+
+import (
+	"context"
+	"errors"
+
+	"go.opentelemetry.io/otel"
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/codes"
+	"go.opentelemetry.io/otel/metric"
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/retrying/retrying/attempt"
+	"github.com/retrying/retrying/retry"
+)
+
+// Settings say where the telemetry goes.
+type Settings struct {
+	// TracerProvider makes the spans. Nil means the global one.
+	TracerProvider trace.TracerProvider
+
+	// MeterProvider makes the metrics. Nil means the global one.
+	MeterProvider metric.MeterProvider
+}
+
+const scope = "github.com/retrying/retrying/retryotel"
+
+func (s Settings) tracer() trace.Tracer {
+	if isNil(s.TracerProvider) {
+		return otel.Tracer(scope)
+	}
+	return s.TracerProvider.Tracer(scope)
+}
+
+func (s Settings) meter() metric.Meter {
+	if isNil(s.MeterProvider) {
+		return otel.Meter(scope)
+	}
+	return s.MeterProvider.Meter(scope)
+}
+
+// The keys of attributes.
+const (
+	policyKey    attribute.Key = "retry.policy.name"
+	numberKey    attribute.Key = "retry.attempt.number"
+	waitKey      attribute.Key = "retry.attempt.wait"
+	outcomeKey   attribute.Key = "retry.attempt.outcome"
+	endingKey    attribute.Key = "retry.call.ending"
+	errorTypeKey attribute.Key = "error.type"
+)
+
+// New returns a layer to add to any policy. It sets no stop and no wait.
+//
+// Each attempt is a span: a child of the caller's, and the parent of what the
+// function does with its context. It is ended once, whatever happens. The
+// counters retry.calls, retry.attempts and retry.wait.time are kept by the name
+// given with [retry.Name].
+//
+// An instrument that cannot be made is reported to [otel.Handle], and left out.
+func New(s Settings) *retry.Policy {
+	return retry.MustNew(spans(s.tracer()), counters(s.meter()))
+}
+
+func spans(tracer trace.Tracer) retry.Option {
+	return retry.Gate(func(ctx context.Context, info attempt.Info) (context.Context, func(attempt.Info), error) {
+		name := "attempt"
+		if info.Name != "" {
+			name = info.Name + " attempt"
+		}
+		ctx, span := tracer.Start(ctx, name, trace.WithAttributes(
+			named(info, numberKey.Int(info.Number), waitKey.Float64(info.LastWait.Seconds()))...))
+		return ctx, func(info attempt.Info) {
+			defer span.End()
+			span.SetAttributes(outcome(info)...)
+			if err := failure(info); err != nil {
+				span.SetStatus(codes.Error, message(err))
+			}
+		}, nil
+	})
+}
+
+func counters(meter metric.Meter) retry.Hooks {
+	calls, callsErr := meter.Int64Counter("retry.calls", metric.WithUnit("{call}"), metric.WithDescription("Calls that have ended."))
+	attempts, attemptsErr := meter.Int64Counter("retry.attempts", metric.WithUnit("{attempt}"), metric.WithDescription("Attempts that have ended."))
+	waited, waitedErr := meter.Float64Counter("retry.wait.time", metric.WithUnit("s"), metric.WithDescription("Time in waits that ran to their end."))
+	if err := errors.Join(callsErr, attemptsErr, waitedErr); err != nil {
+		otel.Handle(err)
+	}
+	if calls == nil || attempts == nil || waited == nil {
+		return retry.Hooks{}
+	}
+
+	countWait := func(ctx context.Context, info attempt.Info, seconds float64) {
+		if seconds > 0 {
+			waited.Add(ctx, seconds, metric.WithAttributes(named(info)...))
+		}
+	}
+	return retry.Hooks{
+		BeforeAttempt: func(ctx context.Context, info attempt.Info) { countWait(ctx, info, info.LastWait.Seconds()) },
+		AfterAttempt: func(ctx context.Context, info attempt.Info) {
+			attempts.Add(ctx, 1, metric.WithAttributes(named(info, outcome(info)...)...))
+		},
+		OnDone: func(ctx context.Context, info attempt.Info, err error) {
+			countWait(ctx, info, info.Wait.Seconds()) // a wait that no attempt followed
+			calls.Add(ctx, 1, metric.WithAttributes(named(info, withErrorType(err, endingKey.String(ending(info, err)))...)...))
+		},
+	}
+}
+
+// named adds the policy's name to attrs, if it has one.
+func named(info attempt.Info, attrs ...attribute.KeyValue) []attribute.KeyValue {
+	if info.Name != "" {
+		attrs = append(attrs, policyKey.String(info.Name))
+	}
+	return attrs
+}
