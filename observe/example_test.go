@@ -2,13 +2,17 @@ package observe_test
 
 import (
 	"context"
+	"database/sql"
+	"errors"
 	"fmt"
 	"log/slog"
 	"os"
 	"time"
 
+	"github.com/retrying/retrying/attempt"
 	"github.com/retrying/retrying/clock"
 	"github.com/retrying/retrying/observe"
+	"github.com/retrying/retrying/predicate"
 	"github.com/retrying/retrying/retry"
 	"github.com/retrying/retrying/stop"
 	"github.com/retrying/retrying/wait"
@@ -43,4 +47,22 @@ func Example() {
 	// level=WARN msg=retrying name="save order" attempt=2 wait=2s elapsed=1s error=busy
 	// level=INFO msg="succeeded after retries" name="save order" attempt=3 elapsed=3s
 	// 1 3 2 3s busy
+}
+
+// An error that the caller expects is no failure worth a record.
+func ExampleLog_expectedErrors() {
+	logger := textLogger(os.Stdout, slog.LevelInfo)
+
+	hooks := observe.Log(logger)
+	logDone := hooks.OnDone
+	hooks.OnDone = func(ctx context.Context, a attempt.Info, err error) {
+		if !errors.Is(err, sql.ErrNoRows) {
+			logDone(ctx, a, err)
+		}
+	}
+
+	for _, err := range []error{sql.ErrNoRows, sql.ErrTxDone} {
+		_ = retry.Do(context.Background(), func(context.Context) error { return err }, hooks, predicate.Transient(), retry.WithClock(clock.NewFake()))
+	}
+	// Output: level=ERROR msg=failed attempt=1 elapsed=0s error="sql: transaction has already been committed or rolled back"
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"time"
 
 	"github.com/retrying/retrying/attempt"
 	"github.com/retrying/retrying/retry"
@@ -16,16 +17,22 @@ import (
 //	Info   "succeeded after retries"  name, attempt, elapsed
 //
 // A call that succeeds at once writes nothing, and name is left out if the
-// policy has none. Records carry the caller's context. A nil logger means
-// whatever [slog.Default] is at the time of the record.
+// policy has none. Records carry the caller's context, and name as their source
+// the place where the call was made. A nil logger means whatever [slog.Default]
+// is at the time of the record.
 func Log(logger *slog.Logger) retry.Hooks {
 	write := func(ctx context.Context, level slog.Level, message string, info attempt.Info, err error) {
+		if ctx == nil {
+			ctx = context.Background()
+		}
 		l := logger
 		if l == nil {
 			l = slog.Default()
 		}
 		if l.Enabled(ctx, level) {
-			l.LogAttrs(ctx, level, message, attrs(info, level == slog.LevelWarn, err)...)
+			record := slog.NewRecord(time.Now(), level, message, callSite())
+			record.AddAttrs(attrs(info, level == slog.LevelWarn, err)...)
+			_ = l.Handler().Handle(ctx, record) // as a Logger does
 		}
 	}
 	return retry.Hooks{

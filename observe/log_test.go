@@ -14,6 +14,7 @@ import (
 	"github.com/retrying/retrying/observe"
 	"github.com/retrying/retrying/predicate"
 	"github.com/retrying/retrying/retry"
+	"github.com/retrying/retrying/retryhttp"
 	"github.com/retrying/retrying/stop"
 	"github.com/retrying/retrying/wait"
 )
@@ -67,4 +68,13 @@ func TestNilLoggerFollowsTheDefault(t *testing.T) {
 	slog.SetDefault(textLogger(&out, slog.LevelError))
 	_ = play([]error{errBusy, errBusy}, hooks)
 	testkit.Equal(t, "log", out.String(), `level=ERROR msg=failed attempt=2 elapsed=1m2s error="gave up after 2 attempts: busy"`+"\n")
+}
+
+func TestRecordNamesThePlaceOfTheCall(t *testing.T) {
+	var out strings.Builder
+	hooks := observe.Log(slog.New(slog.NewTextHandler(&out, &slog.HandlerOptions{AddSource: true})))
+	_ = play([]error{errBusy, errBusy}, hooks)
+	_, _ = retry.Wrap(func() (int, error) { return 0, errBusy }, hooks, stop.After(1))()
+	_, _ = retryhttp.NewClient(hooks).Get("ftp://localhost")
+	testkit.Equal(t, out.String(), strings.Count(out.String(), "log_test.go:"), 4)
 }
