@@ -29,7 +29,7 @@ func squeeze(text string) string { return strings.Join(strings.Fields(text), " "
 // that go test runs.
 func TestEverySnippetInTheDocumentationRuns(t *testing.T) {
 	var examples string
-	for _, path := range testkit.Must(filepath.Glob("*/example*_test.go")) {
+	for _, path := range testkit.Must(filepath.Glob("*/example*_test.go")) { // in the nested modules too
 		examples += squeeze(read(path))
 	}
 	for _, page := range pages() {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/retrying/retrying/cmd/retrysim/internal/draw"
@@ -89,22 +88,18 @@ func outage(o *options) (*report, error) {
 	}
 	r := &report{
 		title: fmt.Sprintf("%d calls a second meet a dependency that is down for %v", o.rate, o.down), subtitle: o.subtitle(),
-		chart: chart, numbers: [][]string{row("time_s")},
+		chart: chart,
 	}
-	for second := range loads[0].PerSecond {
-		r.numbers = append(r.numbers, row(second))
-	}
+	var names []string
+	var columns [][]int
 	rows := [][]string{row("", "peak per second", "attempts while down", "calls", "failed calls")}
 	for _, l := range loads {
 		peak := slices.Max(l.PerSecond)
 		chart.Panels = append(chart.Panels, draw.Timeline{Title: fmt.Sprint(l.Name, ": peak ", peak), Counts: l.PerSecond})
 		rows = append(rows, row(l.Name, peak, l.WhileDown, l.Calls, l.FailedCalls))
-		r.numbers[0] = append(r.numbers[0], l.Name)
-		for second, n := range l.PerSecond {
-			r.numbers[1+second] = append(r.numbers[1+second], strconv.Itoa(n))
-		}
+		names, columns = append(names, l.Name), append(columns, l.PerSecond)
 	}
-	r.summary = table(rows)
+	r.summary, r.numbers = table(rows), bySecond(names, columns)
 	return r, nil
 }
 

@@ -22,6 +22,7 @@ type options struct {
 
 	clients, rate int
 	down          time.Duration
+	scenario      string
 }
 
 type command struct {
@@ -34,6 +35,7 @@ var commands = []command{
 	{"schedule", "each attempt's wait and total time: how long can a call take?", nil, schedule},
 	{"herd", "clients fail at one moment: their retries without and with jitter", clientsFlag(1000, sim.MaxHerd), herd},
 	{"outage", "the load on a dependency that is down: plain, budget and breaker", outageFlags, outage},
+	{"compare", "plain retries, a budget, a breaker and a throttle in one scenario", compareFlags, compare},
 	{"contention", "clients race to update one row: the work and time of five waits", clientsFlag(100, sim.MaxContenders), contention},
 }
 
@@ -46,6 +48,12 @@ func clientsFlag(usual, most int) func(*flag.FlagSet, *options) {
 func outageFlags(flags *flag.FlagSet, o *options) {
 	flags.IntVar(&o.rate, "rate", 100, fmt.Sprintf("calls a second, at most %d", sim.MaxRate))
 	flags.DurationVar(&o.down, "down", 45*time.Second, fmt.Sprintf("how long the dependency is down, 1s to %v", sim.MaxDown))
+}
+
+const scenarioNames = "ratelimit, outage, flaky or overload"
+
+func compareFlags(flags *flag.FlagSet, o *options) {
+	flags.StringVar(&o.scenario, "scenario", "ratelimit", "the `name` of the trouble: "+scenarioNames)
 }
 
 func (o *options) parse(c command, args []string, help io.Writer) error {

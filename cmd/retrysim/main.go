@@ -2,7 +2,7 @@
 //
 // Usage:
 //
-//	retrysim schedule|herd|outage|contention [flags]
+//	retrysim schedule|herd|outage|compare|contention [flags]
 //
 // Run "retrysim -h" for the commands and "retrysim COMMAND -h" for their flags.
 // The exit status is 2 for a bad command, flag or policy, and 1 if the output
@@ -27,7 +27,7 @@ Usage: retrysim COMMAND [flags]
 %s
 Every command takes:
   -policy TEXT  such as 'attempts=5 base_delay=100ms max_delay=10s jitter=full';
-                the other keys are max_elapsed, factor and timeout
+                the other keys are max_elapsed, factor, timeout and max_hint
   -seed N       the same seed gives the same output
   -csv          print the numbers in place of the chart
   -svg FILE     also write the chart as a picture
@@ -52,7 +52,7 @@ func run(args []string, stdout, stderr io.Writer) int {
 // execute runs the command that args name. For -h it writes the help and
 // returns flag.ErrHelp.
 func (o *options) execute(args []string, help io.Writer) (*report, error) {
-	const choices = "use schedule, herd, outage or contention, followed by any flags, or -h for help"
+	const choices = "use schedule, herd, outage, compare or contention, followed by any flags, or -h for help"
 	if len(args) == 0 {
 		return nil, errors.New("no command; " + choices)
 	}

@@ -26,7 +26,8 @@ func TestEveryCommandHasThreeRepeatableOutputs(t *testing.T) {
 		"attempt,share_of_calls,wait_least_s,wait_median_s,wait_greatest_s,total_least_s,total_median_s,total_greatest_s": {"schedule"},
 		"time_s,without_jitter,with_jitter": {"herd", "-clients", "200"},
 		"time_s,plain,budget,breaker":       {"outage", "-rate", "10"},
-		"wait,writes,time_ms,gave_up":       {"contention", "-clients", "5", "-policy", "attempts=2"},
+		"time_s,plain,budget,breaker,throttle,plain_successes,budget_successes,breaker_successes,throttle_successes": {"compare"},
+		"wait,writes,time_ms,gave_up": {"contention", "-clients", "5", "-policy", "attempts=2"},
 	} {
 		t.Run(args[0], func(t *testing.T) {
 			picture := filepath.Join(t.TempDir(), "chart.svg")
@@ -61,7 +62,7 @@ func TestScheduleNumbers(t *testing.T) {
 }
 
 func TestExtremePoliciesStillDraw(t *testing.T) {
-	for _, policy := range []string{"attempts=2 base_delay=1ns", "base_delay=1000h", "max_elapsed=1s", "factor=1e300"} {
+	for _, policy := range []string{"attempts=2 base_delay=1ns", "base_delay=1000h", "max_elapsed=1s", "factor=1e300", "jitter=20%", "attempts=unlimited max_elapsed=1m"} {
 		for _, command := range []string{"schedule", "herd"} {
 			picture := filepath.Join(t.TempDir(), "chart.svg")
 			_, errs, status := retrysim(command, "-policy", policy, "-svg", picture)
@@ -89,6 +90,8 @@ func TestBadInputGetsOneLine(t *testing.T) {
 		`attempts is "0"`:                       {"herd", "-policy", "jitter=full\nattempts=0"},
 		"-clients is 1000001; use 1 to 1000000": {"herd", "-clients", "1000001"},
 		"-clients is 0; use 1 to 1000":          {"contention", "-clients", "0"},
+		`-scenario is "storm"; use ratelimit`:   {"compare", "-scenario", "storm"},
+		"would last over 100000 seconds":        {"compare", "-policy", "base_delay=100h"},
 		"-rate is -1":                           {"outage", "-rate", "-1"},
 		"-down is 1h0m0s":                       {"outage", "-down", "1h"},
 		"makes no retries":                      {"herd", "-policy", "attempts=1"},
@@ -105,11 +108,13 @@ func TestBadInputGetsOneLine(t *testing.T) {
 	testkit.Equal(t, errs, status, 1)
 }
 
-func TestPictureInTheREADMEIsCurrent(t *testing.T) {
-	picture := filepath.Join(t.TempDir(), "herd.svg")
-	retrysim("herd", "-svg", picture)
-	read := func(path string) []string { return strings.Fields(string(testkit.Must(os.ReadFile(path)))) }
-	if !slices.Equal(read(picture), read("../../docs/herd.svg")) {
-		t.Error("redraw it: go run ./cmd/retrysim herd -svg docs/herd.svg")
+func TestPicturesInTheManualAreCurrent(t *testing.T) {
+	for name, args := range map[string][]string{"herd.svg": {"herd"}, "outage.svg": {"compare", "-scenario", "outage"}} {
+		picture := filepath.Join(t.TempDir(), name)
+		retrysim(append(args, "-svg", picture)...)
+		read := func(path string) []string { return strings.Fields(string(testkit.Must(os.ReadFile(path)))) }
+		if !slices.Equal(read(picture), read("../../docs/"+name)) {
+			t.Errorf("redraw it: go run ./cmd/retrysim %s -svg docs/%s", strings.Join(args, " "), name)
+		}
 	}
 }

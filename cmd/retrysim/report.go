@@ -56,3 +56,16 @@ func table(rows [][]string) string {
 	_ = w.Flush() // a strings.Builder cannot fail
 	return out.String()
 }
+
+// bySecond lays out columns of equal length as a table, with a row for each second.
+func bySecond(names []string, columns [][]int) [][]string {
+	rows := [][]string{append(row("time_s"), names...)}
+	for second := range columns[0] {
+		cells := row(second)
+		for _, column := range columns {
+			cells = append(cells, strconv.Itoa(column[second]))
+		}
+		rows = append(rows, cells)
+	}
+	return rows
+}

@@ -19,7 +19,7 @@ const (
 	grid  = "#d8dee4"
 )
 
-var colors = []string{"#c2410c", "#1d4ed8", "#047857"}
+var colors = []string{"#c2410c", "#1d4ed8", "#047857", "#7e22ce"}
 
 // A page is an SVG document being written. It has a white ground, so that it
 // reads the same in a dark theme.

@@ -93,3 +93,19 @@ func TestOutageShowsWhatTheGuardsDo(t *testing.T) {
 		testkit.Equal(t, l.Name+" before and after", []int{l.PerSecond[0], l.PerSecond[len(l.PerSecond)-1]}, []int{100, 100})
 	}
 }
+
+func TestThrottleLosesFewCallsInEveryScenario(t *testing.T) {
+	for _, scenario := range sim.Scenarios() {
+		trials := testkit.Must(scenario.Compare(config.Retry{}, 1))
+		for _, trial := range trials {
+			successes := 0
+			for _, n := range trial.Successes {
+				successes += n
+			}
+			testkit.Equal(t, scenario.Name+" "+trial.Name+": every call has ended", successes+trial.FailedCalls, trial.Calls)
+		}
+		if plain, throttled := trials[0].FailedCalls, trials[3].FailedCalls; throttled > 50 || plain < 1000 && scenario.Name != "flaky" {
+			t.Errorf("%s: %d calls fail with plain retries, and %d with a throttle", scenario.Name, plain, throttled)
+		}
+	}
+}

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"iter"
@@ -8,6 +9,7 @@ import (
 
 	"github.com/retrying/retrying/clock"
 	"github.com/retrying/retrying/internal/sat"
+	"github.com/retrying/retrying/internal/spec"
 )
 
 // maxProcesses bounds the memory of a world: each process has a stack.
@@ -59,17 +61,70 @@ func (w *world) spawn(body func()) {
 	p.resume()
 }
 
-// Sleep lets the other processes run until d has passed.
-func (w *world) Sleep(_ context.Context, d time.Duration) error {
+// A bounded context has a deadline in the time of a world. Its Done is nil,
+// since a process may wait only through the world.
+type bounded struct {
+	context.Context
+	world *world
+	end   time.Duration
+}
+
+func (w *world) withTimeout(d time.Duration) context.Context {
+	return &bounded{context.Background(), w, w.elapsed() + d}
+}
+
+func (b *bounded) Err() error {
+	if timeLeft(b) <= 0 {
+		return context.DeadlineExceeded
+	}
+	return nil
+}
+
+func timeLeft(ctx context.Context) time.Duration {
+	if b, ok := ctx.(*bounded); ok {
+		return b.end - b.world.elapsed()
+	}
+	return sat.Max
+}
+
+// Sleep lets the other processes run until d has passed or ctx has ended.
+func (w *world) Sleep(ctx context.Context, d time.Duration) error {
 	if d > maxSpan {
 		w.fail(errTooLong)
 	}
-	if d > 0 && w.err == nil {
+	if d = min(d, timeLeft(ctx)); d > 0 && w.err == nil {
 		p := w.running
 		w.AfterFunc(d, p.resume)
 		p.pause(struct{}{})
 	}
-	return w.err
+	return cmp.Or(w.err, ctx.Err())
+}
+
+// NewSignal makes the world a [spec.Scheduler], for a throttle's queue.
+func (w *world) NewSignal() spec.Signal { return &signal{world: w, process: w.running} }
+
+type signal struct {
+	world   *world
+	process *process
+	woken   bool
+	stop    func() bool // of the alarm that will resume the process; nil while that runs
+}
+
+func (s *signal) Wait(ctx context.Context) {
+	if left := min(timeLeft(ctx), maxSpan); !s.woken && left > 0 {
+		s.stop = s.world.AfterFunc(left, s.process.resume)
+		s.process.pause(struct{}{})
+	}
+	s.woken, s.stop = false, nil
+}
+
+// Wake leaves the resuming to an alarm, since its caller may hold a lock.
+func (s *signal) Wake() {
+	if s.stop != nil && !s.woken {
+		s.stop()
+		s.world.AfterFunc(time.Nanosecond, s.process.resume)
+	}
+	s.woken = true
 }
 
 // run moves the time on until every process has ended.
