@@ -36,18 +36,6 @@ func BenchmarkBreakerOneCore(b *testing.B) {
 
 func BenchmarkBreakerAllCores(b *testing.B) {
 	for _, lib := range breakers {
-		b.Run("lib="+lib.name, func(b *testing.B) {
-			call := lib.build(b.Context())
-			b.ReportAllocs()
-			b.ResetTimer()
-			b.RunParallel(func(pb *testing.PB) {
-				for pb.Next() {
-					if err := call(); err != nil {
-						b.Error(err)
-						return
-					}
-				}
-			})
-		})
+		b.Run("lib="+lib.name, func(b *testing.B) { measureInParallel(b, lib.build(b.Context())) })
 	}
 }

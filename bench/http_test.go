@@ -6,7 +6,9 @@ import (
 
 	"github.com/hashicorp/go-retryablehttp"
 
+	"github.com/retrying/retrying/retry"
 	"github.com/retrying/retrying/retryhttp"
+	"github.com/retrying/retrying/stop"
 )
 
 // stub answers every request with 200 and touches no network.
@@ -23,16 +25,19 @@ func BenchmarkHTTP(b *testing.B) {
 	peer.Logger = nil
 	peer.HTTPClient = &http.Client{Transport: stub{}}
 
+	layer := retry.MustNew(stop.After(3))
 	for _, lib := range []struct {
-		name      string
-		transport http.RoundTripper
+		name, scheme string
+		transport    http.RoundTripper
 	}{
-		{"retrying", &retryhttp.Transport{Base: stub{}}},
-		{"retryablehttp", &retryablehttp.RoundTripper{Client: peer}},
-		{"stub", stub{}},
+		{"retrying", "http", &retryhttp.Transport{Base: stub{}}},
+		{"retrying.PolicyFor", "http", &retryhttp.Transport{Base: stub{}, PolicyFor: func(*http.Request) *retry.Policy { return layer }}},
+		{"retrying.https", "https", &retryhttp.Transport{Base: stub{}}}, // which is traced
+		{"retryablehttp", "http", &retryablehttp.RoundTripper{Client: peer}},
+		{"stub", "http", stub{}},
 	} {
 		b.Run("lib="+lib.name, func(b *testing.B) {
-			req, err := http.NewRequestWithContext(b.Context(), http.MethodGet, "http://localhost/", http.NoBody)
+			req, err := http.NewRequestWithContext(b.Context(), http.MethodGet, lib.scheme+"://localhost/", http.NoBody)
 			if err != nil {
 				b.Fatal(err)
 			}

@@ -22,6 +22,19 @@ func measure(b *testing.B, call func() error) {
 	}
 }
 
+func measureInParallel(b *testing.B, call func() error) {
+	b.ReportAllocs()
+	b.ResetTimer()
+	b.RunParallel(func(pb *testing.PB) {
+		for pb.Next() {
+			if err := call(); err != nil {
+				b.Error(err)
+				return
+			}
+		}
+	})
+}
+
 // The comparison is fair only if every library does the same work.
 func TestEveryLibraryMakesFiveAttempts(t *testing.T) {
 	for _, lib := range libraries {
