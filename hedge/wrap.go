@@ -52,10 +52,11 @@ type race[T any] struct {
 	fn      func(context.Context) (T, error)
 	discard func(T)
 
-	ctx    context.Context // of every attempt; it ends when the race is over
-	cancel context.CancelFunc
-	delay  time.Duration
-	began  time.Time // zero if the hedger does not learn
+	ctx     context.Context // of every attempt; it ends when the race is over
+	cancel  context.CancelFunc
+	decided chan struct{} // closed when an attempt has ended the race
+	delay   time.Duration
+	began   time.Time // zero if the hedger does not learn
 
 	mu               sync.Mutex
 	started, running int
@@ -78,7 +79,7 @@ type result[T any] struct {
 
 func (r *race[T]) run(parent context.Context) (none T, _ error) {
 	r.ctx, r.cancel = context.WithCancel(parent)
-	r.started, r.running = 1, 1
+	r.decided, r.started, r.running = make(chan struct{}), 1, 1
 	r.delay = r.hedger.begin()
 	if r.hedger.latencies != nil {
 		r.began = r.hedger.settings.Clock.Now()
@@ -88,7 +89,10 @@ func (r *race[T]) run(parent context.Context) (none T, _ error) {
 	}
 	go r.attempt(true)
 
-	<-r.ctx.Done()
+	select {
+	case <-r.decided:
+	case <-parent.Done():
+	}
 	res := r.close()
 	switch {
 	case res == nil:
@@ -177,7 +181,7 @@ func (r *race[T]) offer(res result[T], first bool) bool {
 	}
 	if r.running--; decisive || r.running == 0 {
 		r.over = true
-		r.cancel()
+		close(r.decided)
 	}
 	return true
 }

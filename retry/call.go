@@ -35,7 +35,7 @@ type Call struct {
 	counts                 // since the last reset
 	waited   time.Duration // in waits that ran to their end
 	queued   time.Duration // in throttles
-	start    time.Time     // where elapsed counts from
+	watch    stopwatch     // of elapsed
 	elapsed  time.Duration // as of the last reading
 	paused   time.Time     // when Report began the wait; zero if Next is to begin it
 	earlier  error         // the failure of the attempt before the latest

@@ -22,7 +22,8 @@ func (p *Policy) Delay(info attempt.Info) (time.Duration, bool) {
 	}
 	v := verdict{retryable: info.Retryable}
 	if info.Err != nil {
-		v = p.judge(info.Err, false)
+		v.retryable = false
+		v.judge(p.layer, info.Err, false)
 	}
 	if !v.retryable {
 		return 0, false
@@ -62,16 +63,17 @@ type question struct {
 
 // chooseWait returns the longest of the waits and the hint, and notes it for the stops.
 func (q *question) chooseWait() time.Duration {
-	waits, info := q.policy.layer.Waits, q.info
-	info.Wait = 0
+	waits, number := q.policy.layer.Waits, q.info.Number
 	if q.owner != nil && len(q.owner.Waits) > 0 {
-		waits, info.Number = q.owner.Waits, q.owned
+		waits, q.info.Number = q.owner.Waits, q.owned
 	}
-	q.info.Wait = info.Hint
+	longest := q.info.Hint
+	q.info.Wait = 0
 	for _, w := range waits {
-		q.info.Wait = max(q.info.Wait, w.Delay(info))
+		longest = max(longest, w.Delay(q.info))
 	}
-	return q.info.Wait
+	q.info.Number, q.info.Wait = number, longest
+	return longest
 }
 
 func (q *question) hintTooLong() bool {
@@ -82,17 +84,26 @@ func everyStop(*spec.Stop) bool { return true }
 
 // stopped reports whether one of the chosen stops is reached.
 func (q *question) stopped(chosen func(*spec.Stop) bool) bool {
-	reached := func(s *spec.Stop, number int) bool {
-		info := q.info
-		info.Number = number
-		return chosen(s) && s.Reached(&info)
-	}
-	return slices.ContainsFunc(q.policy.layer.Stops, func(s *spec.Stop) bool {
-		if s.Kind != spec.AfterStop {
-			return reached(s, q.info.Number)
+	for _, s := range q.policy.layer.Stops {
+		number := q.info.Number
+		if s.Kind == spec.AfterStop {
+			if number = q.shared; q.owner != nil && q.owner.Apart {
+				continue
+			}
 		}
-		return (q.owner == nil || !q.owner.Apart) && reached(s, q.shared)
-	}) || slices.ContainsFunc(q.ownStops(), func(s *spec.Stop) bool { return reached(s, q.owned) })
+		if chosen(s) && q.reached(s, number) {
+			return true
+		}
+	}
+	return slices.ContainsFunc(q.ownStops(), func(s *spec.Stop) bool { return chosen(s) && q.reached(s, q.owned) })
+}
+
+// reached asks s as if the attempt had the given number.
+func (q *question) reached(s *spec.Stop, number int) bool {
+	q.info.Number, number = number, q.info.Number
+	reached := s.Reached(&q.info)
+	q.info.Number = number
+	return reached
 }
 
 func (q *question) ownStops() []*spec.Stop {

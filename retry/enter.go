@@ -136,7 +136,9 @@ func (c *Call) begin() {
 	c.earlier = c.failure()
 	c.attempts++
 	c.number++
-	c.phase, c.outcome = running, outcome{lastWait: c.wait}
+	lastWait := c.wait
+	c.outcome = outcome{}
+	c.phase, c.lastWait = running, lastWait
 }
 
 // beforeAttempt runs the BeforeAttempt hooks, then notes when the attempt begins.
@@ -147,7 +149,7 @@ func (c *Call) beforeAttempt() {
 	}
 	hooked := c.notify(func(h *spec.Hooks) hook { return h.BeforeAttempt })
 	if first {
-		c.start = c.policy.clock.Now()
+		c.watch.restart(c.policy.clock)
 	} else if hooked {
 		c.elapsed = c.sinceStart()
 	}
@@ -155,11 +157,8 @@ func (c *Call) beforeAttempt() {
 
 // sinceStart returns the time since the first attempt began, or 0 before that.
 func (c *Call) sinceStart() time.Duration {
-	switch {
-	case c.attempts == 0:
+	if c.attempts == 0 {
 		return 0
-	case c.policy.onRealClock():
-		return time.Since(c.start) // which costs half as much as Now
 	}
-	return c.policy.clock.Now().Sub(c.start)
+	return c.watch.read(c.policy.clock)
 }

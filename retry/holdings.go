@@ -58,7 +58,8 @@ func (c *Call) reportToGuards() {
 		c.abandonTickets()
 		return
 	}
-	info := c.info()
+	var info attempt.Info
+	c.describe(&info)
 	info.Err = c.judgedError()
 	failed := c.err != nil && (c.retryable || c.timedOut())
 	for c.held.tickets.len > 0 {

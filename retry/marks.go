@@ -101,12 +101,6 @@ type marks struct {
 	hint    time.Duration // the longest wait asked for
 }
 
-func marksOf(err error) marks {
-	m := marks{invalid: errtree.Is(err, ErrInvalidPolicy)}
-	m.read(err, false)
-	return m
-}
-
 // read adds the marks of err. Settled is true inside the error of another call.
 // One walk does the work of several errors.As, and does not allocate.
 func (m *marks) read(err error, settled bool) {
@@ -125,6 +119,7 @@ func (m *marks) read(err error, settled bool) {
 	case *settledError, *Error:
 		settled = true
 	}
+	m.invalid = m.invalid || errtree.Matches(err, ErrInvalidPolicy)
 	if h, ok := err.(hinter); ok {
 		m.hint = max(m.hint, h.RetryAfter())
 	}
@@ -157,7 +152,8 @@ func settle(err error) error {
 	case *progressError:
 		return settle(outermost.err)
 	}
-	if m := marksOf(err); m.permanent || m.progress {
+	var m marks
+	if m.read(err, false); m.permanent || m.progress {
 		return &settledError{mark{err}}
 	}
 	return err

@@ -52,7 +52,7 @@ func (c *Call) countFailure() {
 		clear(c.owned)
 		c.number, c.apart, c.elapsed, c.lastWait = 1, 0, 0, 0
 		if c.timed {
-			c.start = p.clock.Now()
+			c.watch.restart(p.clock)
 		}
 	}
 	if c.owner == 0 {
@@ -67,18 +67,19 @@ func (c *Call) countFailure() {
 	}
 }
 
-// question returns the failure as stops and waits are to see it.
-func (c *Call) question() question {
-	q := question{policy: c.policy, info: c.info(), shared: c.number - c.apart}
+// pose fills in q with the failure as stops and waits are to see it.
+func (c *Call) pose(q *question) {
+	q.policy, q.shared = c.policy, c.number-c.apart
+	c.describe(&q.info)
 	if c.owner > 0 {
 		q.owner, q.owned = c.policy.layer.Cases[c.owner-1], c.owned[c.owner-1]
 	}
-	return q
 }
 
 // chooseWait sets c.wait, and puts it to MaxHint and the stops.
 func (c *Call) chooseWait() error {
-	q := c.question()
+	var q question
+	c.pose(&q)
 	c.wait = q.chooseWait()
 	if q.hintTooLong() {
 		return c.exhausted(fmt.Sprintf("the error asks for a wait of %v, above the MaxHint of %v", c.hint, c.policy.layer.MaxHint.Value))
@@ -160,7 +161,8 @@ func (c *Call) overdue(queued, wait time.Duration) bool {
 	if !c.policy.timeLimited || c.attempts == 0 {
 		return false
 	}
-	q := c.question()
+	var q question
+	c.pose(&q)
 	q.info.Elapsed = sat.Add(c.elapsed, queued)
 	q.info.Wait = sat.Add(max(c.sinceStart()-q.info.Elapsed, 0), wait)
 	return q.stopped((*spec.Stop).HasTimeLimit)
@@ -171,7 +173,9 @@ func (c *Call) timeLeft() time.Duration {
 	if !c.policy.timeLimited || c.attempts == 0 {
 		return sat.Max
 	}
-	q, limit := c.question(), sat.Max
+	var q question
+	c.pose(&q)
+	limit := sat.Max
 	for _, stops := range [...][]*spec.Stop{c.policy.layer.Stops, q.ownStops()} {
 		for _, s := range stops {
 			if s.Kind == spec.WithinStop {

@@ -34,16 +34,15 @@ type verdict struct {
 	owner     int // the place of the On that owns the error, from 1; 0 if none does
 }
 
-// judge returns the verdict on err. If polling, an error is retried only if
-// something asks for that.
-func (p *Policy) judge(err error, polling bool) verdict {
-	v := verdict{marks: marksOf(err)}
-	if v.permanent || v.aborted || v.invalid || spec.AnyMatches(p.layer.Unless, err) {
-		return v
+// judge fills in v with the verdict on err. If polling, an error is retried only
+// if something asks for that.
+func (v *verdict) judge(l *spec.Layer, err error, polling bool) {
+	v.read(err, false)
+	if v.permanent || v.aborted || v.invalid || spec.AnyMatches(l.Unless, err) {
+		return
 	}
-	v.owner = 1 + slices.IndexFunc(p.layer.Cases, func(c *spec.Case) bool { return c.When.Match(err) })
-	v.retryable = v.owner > 0 || v.later || len(p.layer.OnError) == 0 && !polling || spec.AnyMatches(p.layer.OnError, err)
-	return v
+	v.owner = 1 + slices.IndexFunc(l.Cases, func(c *spec.Case) bool { return c.When.Match(err) })
+	v.retryable = v.owner > 0 || v.later || len(l.OnError) == 0 && !polling || spec.AnyMatches(l.OnError, err)
 }
 
 // record ends the attempt, and notes its error and the verdict on that.
@@ -59,9 +58,9 @@ func (c *Call) record(err error) {
 	}
 	c.cut = c.earlier != nil && (c.ctx.Err() != nil || c.pastDeadline())
 	if c.local {
-		c.marks = marksOf(err)
+		c.read(err, false)
 	} else {
-		c.verdict = c.policy.judge(c.judgedError(), c.polling)
+		c.judge(c.policy.layer, c.judgedError(), c.polling)
 		c.local = c.invalid
 	}
 }
@@ -122,11 +121,16 @@ func (c *Call) failure() error {
 	return c.err
 }
 
-func (c *Call) info() attempt.Info {
-	return attempt.Info{
-		Name: c.policy.layer.Name.Value, Rand: c.policy.layer.Rand.Value,
-		Number: c.number, Elapsed: c.elapsed, Took: c.took,
-		Err: c.err, Result: c.result, Retryable: c.retryable, Hint: c.hint,
-		LastWait: c.lastWait, Wait: c.wait,
-	}
+func (c *Call) info() (info attempt.Info) {
+	c.describe(&info)
+	return info
+}
+
+// describe fills in info for the latest attempt. An Info is large enough that a
+// copy of it shows in the cost of a retry.
+func (c *Call) describe(info *attempt.Info) {
+	info.Name, info.Rand = c.policy.layer.Name.Value, c.policy.layer.Rand.Value
+	info.Number, info.Elapsed, info.Took = c.number, c.elapsed, c.took
+	info.Err, info.Result, info.Retryable, info.Hint = c.err, c.result, c.retryable, c.hint
+	info.LastWait, info.Wait = c.lastWait, c.wait
 }

@@ -54,7 +54,7 @@ func (x *exchange) run(call *retry.Call) {
 			x.last = x.hedge(ctx, call.Clock())
 			x.last.checkInTime(disarm)
 		} else {
-			x.send(ctx, &x.last)
+			x.send(ctx, func(s *sending) { x.last = s })
 			x.last.checkInTime(disarm)
 			x.last.checkStatus(call.Clock(), x.inDoubt)
 		}

@@ -38,29 +38,27 @@ func (x *exchange) mayHedge() bool {
 // package hedge gives them, because the winner's body must outlive that.
 type heat struct {
 	mu       sync.Mutex
-	entrants []*entrant
+	entrants int
+	running  []*sending // and those that were dropped for a resend
+	ended    []*sending
 	over     bool
-}
 
-type entrant struct {
-	cancel context.CancelFunc
-	ended  *sending // nil while it runs
+	room [2]*sending // for the usual one in each list, which saves allocations
 }
 
 // hedge makes one attempt as a race, and returns the sending that decided it.
 func (x *exchange) hedge(ctx context.Context, clk clock.Clock) (winner *sending) {
 	h, inDoubt := new(heat), x.inDoubt
+	h.running, h.ended = h.room[:0:1], h.room[1:1]
 	defer func() { h.close(winner) }()
 
 	winner, err := hedge.Wrap(func(context.Context) (*sending, error) {
-		ctx, cancel := context.WithCancel(ctx)
-		e := &entrant{cancel: cancel}
-		if !h.join(e) {
-			return nil, context.Canceled
-		}
 		var s *sending
-		defer func() { h.leave(e, s) }()
-		x.send(ctx, &s)
+		defer func() { h.leave(s) }()
+		x.send(ctx, func(next *sending) {
+			h.join(next, s == nil)
+			s = next
+		})
 		s.checkStatus(clk, inDoubt || h.contested())
 		if s.local {
 			return s, retry.Permanent(s.err)
@@ -76,51 +74,52 @@ func (x *exchange) hedge(ctx context.Context, clk clock.Clock) (winner *sending)
 	return winner
 }
 
-func (h *heat) join(e *entrant) bool {
+// join notes a sending, and cancels it if it comes too late.
+func (h *heat) join(s *sending, newEntrant bool) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.over {
-		e.cancel()
-	} else {
-		h.entrants = append(h.entrants, e)
+		s.cancel(nil)
+		return
 	}
-	return !h.over
+	if h.running = append(h.running, s); newEntrant {
+		h.entrants++
+	}
 }
 
 // contested reports whether the request has gone out more than once.
 func (h *heat) contested() bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	return len(h.entrants) > 1
+	return h.entrants > 1
 }
 
 // leave notes the end of a sending, and drops it if it comes too late to count.
-func (h *heat) leave(e *entrant, s *sending) {
+func (h *heat) leave(s *sending) {
 	h.mu.Lock()
 	over := h.over
 	if !over {
-		e.ended = s
+		h.ended = append(h.ended, s)
 	}
 	h.mu.Unlock()
-	if over && s != nil {
+	if over {
 		s.drop()
 	}
 }
 
-// close cancels or drops all but the winner.
+// close cancels all but the winner, and drops those of them that have ended.
 func (h *heat) close(winner *sending) {
 	h.mu.Lock()
-	h.over = true
+	h.over = true // so nothing changes the lists now
 	h.mu.Unlock()
-	for _, e := range h.entrants { // nothing changes them now
-		if e.ended == winner && winner != nil {
-			cancel := winner.cancel
-			winner.cancel = func(cause error) { cancel(cause); e.cancel() }
-			continue
+	for _, s := range h.running {
+		if s != winner {
+			s.cancel(nil)
 		}
-		e.cancel()
-		if e.ended != nil {
-			e.ended.drop()
+	}
+	for _, s := range h.ended {
+		if s != winner {
+			s.drop()
 		}
 	}
 }

@@ -39,15 +39,16 @@ type sending struct {
 // maxResends bounds how often one attempt moves on from a connection that is closing.
 const maxResends = 10
 
-// send makes the request, and leaves the sending in *last, also after a panic.
+// send makes the request. It shows each sending to begin before it runs, so that
+// the last one can be dropped after a panic too.
 //
 // Servers retire connections as a matter of routine, and that should cost
 // neither a wait nor a mark against them. So, as in net/http, a request that was
 // turned away unprocessed goes out again at once.
-func (x *exchange) send(ctx context.Context, last **sending) {
+func (x *exchange) send(ctx context.Context, begin func(*sending)) {
 	for resends := 0; ; resends++ {
 		s := x.newSending(ctx)
-		*last = s
+		begin(s)
 		s.run()
 		again := s.refusal == netfault.Retiring && resends < maxResends || s.refusal == netfault.StreamRefused && resends == 0
 		if !again || x.body != nil && x.body.hold() != nil {

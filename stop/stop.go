@@ -49,6 +49,22 @@ func (c Condition) Apply(s *spec.Spec) {
 // After gives up once n attempts were made, the first included, so n must be
 // at least 1. Laid over a policy, it replaces that policy's attempt limit.
 func After(n int) Condition {
+	if n >= 0 && n < len(usualLimits) {
+		return usualLimits[n]
+	}
+	return after(n)
+}
+
+// usualLimits are made once, which saves an allocation where After is written
+// inside a call of retry.Do.
+var usualLimits = func() (limits [21]Condition) {
+	for n := range limits {
+		limits[n] = after(n)
+	}
+	return limits
+}()
+
+func after(n int) Condition {
 	rule := &spec.Stop{Kind: spec.AfterStop, Count: n}
 	rule.Part = spec.CallOf("stop.After", rule)
 	rule.Require(n >= 1, "the count includes the first attempt; use 1 or more, or stop.Never() for no limit")

@@ -66,7 +66,7 @@ func EqualJitter(s Strategy) Strategy {
 // one draw. The amount is only printed, and is nil if there is none.
 func jitter(name string, s Strategy, amount any, mix func(d time.Duration, r float64) time.Duration) Strategy {
 	m := &mixture{inner: s.get(), amount: amount, mix: mix}
-	m.Wait = spec.Wait{Part: spec.CallOf(name, m), Formula: m}
+	m.Init(name, m, m)
 	m.Include(m.inner)
 	return Strategy{&m.Wait}
 }

@@ -18,7 +18,7 @@ func None() Strategy {
 // Fixed always waits d.
 func Fixed(d time.Duration) Strategy {
 	f := &fixed{d: d}
-	f.Wait = spec.Wait{Part: spec.CallOf("wait.Fixed", f), Formula: f}
+	f.Init("wait.Fixed", f, f)
 	f.RequireDurations(d)
 	return Strategy{&f.Wait}
 }
@@ -103,7 +103,7 @@ func nth[T any](items []T, info attempt.Info) T {
 // most limit.
 func growing(name string, first, limit time.Duration, grow func(time.Duration, attempt.Info) time.Duration) Strategy {
 	g := &growth{first: first, limit: limit, grow: grow}
-	g.Wait = spec.Wait{Part: spec.CallOf(name, g), Formula: g}
+	g.Init(name, g, g)
 	requireBounds(&g.Part, first, limit)
 	return Strategy{&g.Wait}
 }

@@ -33,14 +33,16 @@ func Any(err error, match func(error) bool) bool {
 
 // Is is errors.Is.
 func Is(err, target error) bool {
-	canCompare := target == nil || reflect.TypeOf(target).Comparable()
-	return search(err, func(err error) bool {
-		if canCompare && err == target { //nolint:errorlint // this is the comparison
-			return true
-		}
-		matcher, ok := err.(interface{ Is(error) bool })
-		return ok && !IsNilPointer(err) && matcher.Is(target)
-	})
+	return search(err, func(err error) bool { return Matches(err, target) })
+}
+
+// Matches is [Is] for err alone, without the errors inside it.
+func Matches(err, target error) bool {
+	if t := reflect.TypeOf(err); t == reflect.TypeOf(target) && t.Comparable() && err == target { //nolint:errorlint // this is the comparison
+		return true
+	}
+	matcher, ok := err.(interface{ Is(error) bool })
+	return ok && !IsNilPointer(err) && matcher.Is(target)
 }
 
 // As is errors.As, and returns what it finds.

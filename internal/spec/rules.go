@@ -14,6 +14,11 @@ type Wait struct {
 	Formula
 }
 
+// Init sets up w where it lies, inside the rule that holds its arguments.
+func (w *Wait) Init(name string, args Arguments, formula Formula) {
+	w.name, w.args, w.Formula = name, args, formula
+}
+
 // A Formula computes a wait, which is never negative.
 type Formula interface {
 	Delay(attempt.Info) time.Duration

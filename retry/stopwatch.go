@@ -1,0 +1,33 @@
+package retry
+
+import (
+	"time"
+
+	"github.com/retrying/retrying/clock"
+)
+
+// A stopwatch measures the time since its start on any clock.
+type stopwatch struct {
+	start time.Time
+
+	// An optimisation: time.Since costs half as much as time.Now, so on the real
+	// clock the start is kept as the time since a fixed moment.
+	sinceEpoch time.Duration
+}
+
+var epoch = time.Now()
+
+func (s *stopwatch) restart(clk clock.Clock) {
+	if clk == clock.Real() {
+		s.sinceEpoch = time.Since(epoch)
+	} else {
+		s.start = clk.Now()
+	}
+}
+
+func (s *stopwatch) read(clk clock.Clock) time.Duration {
+	if clk == clock.Real() {
+		return time.Since(epoch) - s.sinceEpoch
+	}
+	return clk.Now().Sub(s.start)
+}
