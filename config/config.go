@@ -21,8 +21,8 @@ import (
 	"github.com/retrying/retrying/wait"
 )
 
-// Unlimited, as Attempts, sets no limit on attempts. A time limit still holds.
-// In the text it is attempts=unlimited.
+// Unlimited is the value of Attempts for no limit, attempts=unlimited in the text.
+// A time limit still holds.
 const Unlimited = math.MaxInt
 
 // Retry is the settings of a policy. A zero field keeps the value of

@@ -217,11 +217,11 @@ func TestTwoWayStreamIsUntouched(t *testing.T) {
 
 func TestStatusOfTheReturnedError(t *testing.T) {
 	for _, method := range []string{read, watch} {
-		err := newRig(t, retryInfo(codes.ResourceExhausted, time.Second)).expect(method, "", codes.ResourceExhausted, 6)
+		err := newRig(t, retryInfo(codes.ResourceExhausted, time.Second)).expectError(method, "", codes.ResourceExhausted, 6)
 		s := status.Convert(err)
 		equal(t, "message, details, reason", fmt.Sprintln(s.Message(), len(s.Details()), errors.Is(err, retry.ErrExhausted)), "no 1 true\n")
 
-		err = newRig(t, retryInfo(codes.ResourceExhausted, 0)).with(breaker.New(breaker.Settings{Failures: 2})).expect(method, "", codes.Unavailable, 2)
+		err = newRig(t, retryInfo(codes.ResourceExhausted, 0)).with(breaker.New(breaker.Settings{Failures: 2})).expectError(method, "", codes.Unavailable, 2)
 		equal(t, "from a breaker", errors.Is(err, breaker.ErrOpen), true)
 		busy := throttle.New(throttle.Settings{PerSecond: 0.001})
 		newRig(t, retryInfo(codes.ResourceExhausted, 0)).with(busy).expect(method, "", codes.Unavailable, 1)
@@ -256,7 +256,7 @@ func TestInvalidFieldsFailEveryCallUnsent(t *testing.T) {
 		for _, method := range []string{read, watch} {
 			r := newRig(t, echo)
 			spoil(r)
-			err := r.expect(method, "", codes.Internal, 0)
+			err := r.expectError(method, "", codes.Internal, 0)
 			equal(t, want, errors.Is(err, retry.ErrInvalidPolicy) && strings.Contains(err.Error(), want), true)
 		}
 	}

@@ -168,7 +168,13 @@ func (r *rig) open(ctx context.Context, method string, opts ...grpc.CallOption) 
 }
 
 // expect makes a call, and checks its messages, its code and the calls that the server saw.
-func (r *rig) expect(method, want string, code codes.Code, calls int32) error {
+func (r *rig) expect(method, want string, code codes.Code, calls int32) {
+	r.t.Helper()
+	_ = r.expectError(method, want, code, calls)
+}
+
+// expectError is expect, and returns the error.
+func (r *rig) expectError(method, want string, code codes.Code, calls int32) error {
 	r.t.Helper()
 	got, err := r.call(r.t.Context(), method)
 	equal(r.t, fmt.Sprint(method, ": ", err), fmt.Sprintln(got, status.Code(err), r.calls.Load()), fmt.Sprintln(want, code, calls))

@@ -13,6 +13,7 @@ import (
 	"net/http/httptest"
 	"net/url"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -106,7 +107,9 @@ type flipper struct {
 
 func (f flipper) Write(p []byte) (int, error) {
 	if at := int(f.at.Swap(0)); at > 0 {
-		p[min(at, len(p))-1] ^= 0x40
+		damaged := slices.Clone(p)
+		damaged[min(at, len(p))-1] ^= 0x40
+		return f.Writer.Write(damaged)
 	}
 	return f.Writer.Write(p)
 }

@@ -22,21 +22,20 @@ import (
 // the law starts to climb from one attempt a second. It switches off once the
 // rate is far above what the callers use.
 //
-// Slow failures mean that the dependency has a queue of its own, which a rate
-// fills before that shows. Then there is also a window on the attempts in flight.
+// An attempt that was let go before the last cut says nothing of the new rate, so
+// its failure makes no further cut.
 type law struct {
 	mode mode
 	rate float64 // attempts a second; +Inf while it is off
-	era  uint64  // counts the cuts: an attempt let go before one says nothing of the new rate
+	era  uint64  // counts the cuts
 
-	served  float64       // successes in about the last second
-	best    float64       // the rate of successes before the present trouble
-	depth   float64       // how many times the rate must fall below best before a test
-	density float64       // the share of failures among about the last eight outcomes
-	share   float64       // the same among about the last 64
-	noise   float64       // a share of failures
-	usual   time.Duration // a low estimate of how long a success takes
-	slow    time.Duration // how long the last failure took that cut the rate
+	served  float64 // successes in about the last second
+	best    float64 // the rate of successes before the present trouble
+	depth   float64 // how many times the rate must fall below best before a test
+	density float64 // the share of failures among about the last eight outcomes
+	share   float64 // the same among about the last 64
+	noise   float64 // a share of failures
+	pipe    pipe
 
 	successes, failures int // in a row
 	hints               int // failures in a row that asked for a wait
@@ -68,17 +67,15 @@ const (
 	shallow, deep = 3, 8
 
 	testLength = 40 // outcomes
-
-	minWindow = 4
 )
 
 // An outcome is how one attempt ended.
 type outcome struct {
-	failed     bool
-	took, hint time.Duration
-	after      time.Duration // since the outcome before
-	era        uint64        // in which the attempt was let go
-	othersWait bool
+	failed, timedOut bool
+	took, hint       time.Duration
+	after            time.Duration // since the outcome before
+	era              uint64        // in which the attempt was let go
+	othersWait       bool
 }
 
 type tally struct {
@@ -88,16 +85,12 @@ type tally struct {
 
 func newLaw() law { return law{rate: math.Inf(1)} }
 
-// window returns the most attempts that should be in flight: by Little's law,
-// those that the dependency serves in a time halfway from a success to a failure.
+// window returns the most attempts that should be in flight.
 func (l *law) window() float64 {
-	switch {
-	case l.hintConfirmed(): // after the pause, one probes
+	if l.hintConfirmed() { // after the pause, one probes
 		return 1
-	case l.slow > 3*l.usual:
-		return minWindow + l.served*(l.usual+l.slow).Seconds()/2
 	}
-	return math.Inf(1)
+	return l.pipe.window(l.served)
 }
 
 // down reports whether the run of failures is too long for chance and noise.
@@ -119,7 +112,8 @@ func (l *law) learn(o outcome) (pause time.Duration) {
 	}
 	switch {
 	case l.down():
-		l.best, l.depth, l.noise, l.slow = max(l.best, l.served), deep, 0, o.took
+		l.best, l.depth, l.noise = max(l.best, l.served), deep, 0
+		l.pipe.blame(o)
 		l.enter(climbing, 1)
 	case o.era != l.era && l.mode != cruising:
 		if l.mode == climbing && !o.failed {
@@ -142,6 +136,7 @@ func (l *law) learn(o outcome) (pause time.Duration) {
 }
 
 func (l *law) measure(o outcome) {
+	l.pipe.measure(o)
 	l.served /= 1 + o.after.Seconds()
 	l.density, l.share = l.density*7/8, l.share*63/64
 	if o.failed {
@@ -154,11 +149,6 @@ func (l *law) measure(o outcome) {
 	}
 	l.served++
 	l.successes, l.failures, l.hints = l.successes+1, 0, 0
-	if o.took < l.usual || l.usual == 0 {
-		l.usual = o.took
-	} else if l.mode == off {
-		l.usual += (o.took - l.usual) / 256
-	}
 	if l.noise > 0 && math.Pow(1-l.noise, float64(l.successes)) < 1e-6 {
 		l.noise = 0 // it has gone
 	}
@@ -187,8 +177,9 @@ func (l *law) watch(o outcome) bool {
 
 // alarm sets the rate to that of the recent successes.
 func (l *law) alarm(o outcome) {
-	l.best, l.depth, l.noise, l.slow = l.served, deep, 0, o.took
-	if t := l.tally; t.span > 5*l.usual && t.failed < 0.8*t.all {
+	l.best, l.depth, l.noise = l.served, deep, 0
+	l.pipe.blame(o)
+	if t := l.tally; t.span > 5*l.pipe.least && t.failed < 0.8*t.all {
 		l.best, l.depth = max(l.best, (t.all-t.failed)/t.span.Seconds()), shallow // served is too low at first
 	}
 	l.enter(climbing, max(l.best, 1))
@@ -206,7 +197,7 @@ func (l *law) speedUp(o outcome) {
 	}
 	l.rate += min(step, 1/o.took.Seconds()) // so that it no more than doubles before it is heard of
 	if !o.othersWait && l.rate > 4*l.served && (l.noise > 0 || l.successes >= 20) {
-		l.slow = 0
+		l.pipe.horizon = 0
 		l.enter(off, math.Inf(1))
 	}
 }
@@ -216,7 +207,7 @@ func (l *law) slowDown(o outcome) {
 	// A slow process cuts less, again so that those who share a limit even out.
 	cut := (0.04 + 0.4*crowding) * min(math.Sqrt(l.rate/15), 1)
 	rate := min(l.rate, 4*max(l.served, 1)) * (1 - cut) // from a rate that was really in use
-	l.slow = o.took
+	l.pipe.blame(o)
 	switch {
 	case l.mode == climbing && (crowding < 0.15 || l.served < 1):
 		l.rate, l.era = max(rate, 1), l.era+1
@@ -231,7 +222,7 @@ func (l *law) test(o outcome) {
 	l.count(o)
 	switch t := l.tally; {
 	case t.failed >= 10 && t.all > 12, t.all >= testLength && t.failed >= 3:
-		l.noise, l.slow = t.failed/t.all, 0
+		l.noise, l.pipe.horizon = t.failed/t.all, 0
 		l.enter(climbing, l.best)
 	case t.all >= testLength, t.all >= 25 && t.failed == 0:
 		l.best = l.rate * l.depth * 0.75 // test again if it falls by another quarter

@@ -138,6 +138,16 @@ func quota(most int, period time.Duration) dependency {
 	}
 }
 
+// uneven makes a success take anything up to 400ms.
+func uneven(d dependency) dependency {
+	return func(now time.Duration, random *rand.Rand) (time.Duration, error) {
+		if took, err := d(now, random); err != nil {
+			return took, err
+		}
+		return time.Duration(random.Int64N(4e8)), nil
+	}
+}
+
 func flaky(share float64, refusal error) dependency {
 	return func(_ time.Duration, random *rand.Rand) (time.Duration, error) {
 		return latency, map[bool]error{true: refusal}[random.Float64() < share]
@@ -184,6 +194,7 @@ func TestBulkJobLosesNoCall(t *testing.T) {
 		// The same kinds with other numbers, so that the law is not fitted to those above.
 		{"1,000 a second", 30_000, 100, 1, func() dependency { return bucket(20, errRefused, always(1000)) }, 30, 3000, 1.15},
 		{"40 a second, no burst", 3000, 100, 1, func() dependency { return bucket(2, later, always(40)) }, 75, 300, 1.15},
+		{"uneven latency", 10_000, 200, 1, func() dependency { return uneven(bucket(20, errRefused, always(100))) }, 99.8, 1000, 1.10},
 		{"a large burst", 10_000, 100, 1, func() dependency { return bucket(500, errRefused, always(50)) }, 190, 1000, 1.10},
 		{"2 a second", 400, 10, 1, func() dependency { return bucket(2, errRefused, always(2)) }, 199, 100, 1.10},
 		{"2,000 in ten seconds", 20_000, 100, 1, func() dependency { return quota(2000, 10*time.Second) }, 90, 1000, 1.15},
@@ -286,5 +297,19 @@ func TestOutageLongerThanTheDeadlinesEnds(t *testing.T) {
 		})
 		w.steady(100, 2*time.Minute, w.policy(0, throttle.New(throttle.Settings{})))
 		expect(t, w.failed < 3600, "%d failed, of which 3,000 had to", w.failed)
+	})
+}
+
+// Nothing stalls here: the dependency's queue grows until attempts time out.
+func TestDependencyThatIsSlowlyOverloadedKeepsServing(t *testing.T) {
+	eachSeed(t, "330 for 300", func(t *testing.T, seed uint64) {
+		var free time.Duration
+		w := newWorkload(seed, func(now time.Duration, _ *rand.Rand) (time.Duration, error) {
+			free = max(free, now) + time.Second/300
+			return free - now + latency, nil
+		})
+		w.steady(330, time.Minute, w.policy(0, throttle.New(throttle.Settings{}), retry.AttemptTimeout(time.Second)))
+		took := time.Since(w.start)
+		expect(t, w.failed == 0 && took < 75*time.Second, "%d failed, done after %v of at least 66s", w.failed, took.Round(time.Second))
 	})
 }
