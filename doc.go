@@ -20,9 +20,17 @@
 // For production:
 //
 //   - [github.com/retrying/retrying/retryhttp]: an HTTP client that is safe to retry
+//   - [github.com/retrying/retrying/retrysql]: database transactions
+//   - [github.com/retrying/retrying/throttle]: calls that back off together
+//   - [github.com/retrying/retrying/hedge]: a backup attempt for a slow one
 //   - [github.com/retrying/retrying/observe]: logs and statistics
 //   - [github.com/retrying/retrying/budget]: a cap on retries as a share of calls
 //   - [github.com/retrying/retrying/breaker]: a circuit breaker
 //   - [github.com/retrying/retrying/config]: a policy from a flag, a variable or a file
 //   - [github.com/retrying/retrying/cmd/retrysim]: what a policy will do, before it ships
+//
+// In modules of their own:
+//
+//   - [github.com/retrying/retrying/retrygrpc]: a gRPC interceptor
+//   - [github.com/retrying/retrying/retryotel]: OpenTelemetry spans and metrics
 package retrying

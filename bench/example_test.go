@@ -71,11 +71,12 @@ func jpilloraPolicy() *retry.Policy {
 	return retry.MustNew(wait.Exponential(100*time.Millisecond, 10*time.Second))
 }
 
-// This prints the least and the greatest of the first, the fourth and the last wait.
+// This prints the least and the greatest of the first, the third and the ninth wait.
 func Example_portedWaits() {
-	for _, policy := range []*retry.Policy{kubernetesPolicy(), dskitPolicy(), jpilloraPolicy()} {
+	defaultBackoff := retry.MustNew(stop.After(4), wait.JitterBy(wait.ExponentialBy(10500*time.Microsecond, wait.NoLimit, 5), 1.0/21))
+	for _, policy := range []*retry.Policy{kubernetesPolicy(), defaultBackoff, dskitPolicy(), jpilloraPolicy()} {
 		var ranges []string
-		for _, n := range []int{1, 4, 9} {
+		for _, n := range []int{1, 3, 9} {
 			if least, most, ok := waitRange(policy, n); ok {
 				ranges = append(ranges, fmt.Sprint(least, "-", most))
 			}
@@ -84,6 +85,7 @@ func Example_portedWaits() {
 	}
 	// Output:
 	// [10ms-11ms 10ms-11ms]
-	// [100ms-200ms 800ms-1.6s 5s-10s]
-	// [100ms-100ms 800ms-800ms 10s-10s]
+	// [10ms-11ms 250ms-275ms]
+	// [100ms-200ms 400ms-800ms 5s-10s]
+	// [100ms-100ms 400ms-400ms 10s-10s]
 }

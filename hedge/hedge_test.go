@@ -219,3 +219,11 @@ func TestBadInputIsAnError(t *testing.T) {
 	}
 	testkit.Equal(t, "the zero value", new(hedge.Hedger).Snapshot(), hedge.Snapshot{})
 }
+
+func TestCallLeavesNoTimer(t *testing.T) {
+	fake := clock.NewFake()
+	testkit.Must(hedge.Wrap(playing(turn{}), hedge.New(hedge.Settings{Delay: ms, Clock: fake}), nil)(t.Context()))
+	ended, cancel := context.WithCancel(t.Context())
+	cancel()
+	testkit.Is(t, fake.BlockUntilTimers(ended, 1), context.Canceled)
+}

@@ -207,6 +207,15 @@ func TestFailureBeforeACutAttemptIsKept(t *testing.T) {
 	r.clock.AfterFunc(90*second, cancel)
 	_, err := r.run(ctx, []error{errOther, errBoom}, wait.Fixed(time.Minute))
 	testkit.Same(t, testkit.As[*retry.Error](t, err).Earlier, nil) // it was the wait that was cut
+
+	for last, want := range map[error]error{errOther: errOther, retry.Permanent(context.Canceled): context.Canceled} {
+		r = newRig()
+		r.takes = time.Minute
+		ctx, cancel = context.WithCancel(t.Context())
+		r.clock.AfterFunc(90*second, cancel)
+		_, err = r.run(ctx, []error{errBoom, last}, predicate.ErrorIs(errBoom))
+		testkit.Same(t, err, want) // the function has had its say
+	}
 }
 
 func TestTimeoutInOtherWordsIsJudgedAsOne(t *testing.T) {

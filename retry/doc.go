@@ -7,8 +7,9 @@
 //	)
 //
 // [Wrap], [WrapContext], [WrapArg] and [WrapAction] return a decorated
-// function. [Get] and [Do] make one call on the spot. [New] checks a list of
-// options once and bundles it as a [Policy].
+// function. [Get], [Do] and [Poll] make one call on the spot, and [Begin] lets
+// you hold the loop. [New] checks a list of options once and bundles it as a
+// [Policy].
 //
 // # Defaults
 //
@@ -25,7 +26,7 @@
 // matches [ErrInvalidPolicy].
 //
 // A panic in the function, a hook or any other callback passes through
-// untouched, and leaves no timer, lock or breaker probe held.
+// untouched, and leaves no timer, lock, gate or breaker probe held.
 //
 // # Concurrency
 //

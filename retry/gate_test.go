@@ -105,6 +105,10 @@ func TestContextThatEndsInAGateEndsTheCall(t *testing.T) {
 		testkit.Is(t, err, context.Canceled, errCause)
 		testkit.Equal(t, "calls", len(r.calls), 0)
 	}
+
+	ctx, cancel := context.WithCancel(t.Context())
+	_, err := newRig().run(ctx, []error{nil}, acting(func(attempt.Info) error { cancel(); return errOther }))
+	testkit.Same(t, testkit.As[*retry.Error](t, err).Reason, errOther) // a reason of its own is not lost
 }
 
 func TestNothingWaitsInAGateWithAProbeOrBehindAnOpenBreaker(t *testing.T) {

@@ -38,8 +38,9 @@ func TestUnlessNestedSeesInnerFailuresThroughTheContext(t *testing.T) {
 		"was refused": {func(ctx context.Context) {
 			_ = retry.Do(ctx, returning(nil), acting(func(attempt.Info) error { return errBoom }))
 		}, 1},
-		"succeeded": {func(ctx context.Context) { _, _ = newRig().run(ctx, []error{errBoom, nil}) }, 3},
-		"unrelated": {func(context.Context) { gaveUp(t.Context()) }, 3},
+		"succeeded":  {func(ctx context.Context) { _, _ = newRig().run(ctx, []error{errBoom, nil}) }, 3},
+		"was closed": {func(ctx context.Context) { call := retry.Begin(ctx); call.Next(); call.Close() }, 3},
+		"unrelated":  {func(context.Context) { gaveUp(t.Context()) }, 3},
 		"was cancelled": {func(ctx context.Context) {
 			ctx, cancel := context.WithCancel(ctx)
 			_ = retry.Do(ctx, func(context.Context) error { cancel(); return errBoom })

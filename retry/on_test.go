@@ -107,7 +107,7 @@ func TestPolicyDelay(t *testing.T) {
 		{attempt.Info{Number: 1}, "0s false"},
 		{attempt.Info{Number: 2, Retryable: true}, "2s true"},
 		{attempt.Info{Number: 1, Err: errOther, Retryable: true}, "0s false"},
-		{attempt.Info{Number: 1, Err: retry.Abort(errBoom)}, "0s false"},
+		{attempt.Info{Number: 1, Err: retry.Abort(errBoom), Retryable: true}, "0s false"},
 		{attempt.Info{Number: 1, Err: retry.Later(errOther, 7*second)}, "8s true"},
 		{attempt.Info{Number: 1, Err: errBoom, Hint: time.Hour}, "0s false"},
 		{attempt.Info{Number: 8, Err: errLimited}, "5s true"},
@@ -115,5 +115,7 @@ func TestPolicyDelay(t *testing.T) {
 	} {
 		testkit.Equal(t, fmt.Sprint("row ", i), fmt.Sprint(p.Delay(tt.info)), tt.want)
 	}
+	echo := retry.MustNew(wait.Func(func(i attempt.Info) time.Duration { return i.Wait }))
+	testkit.Equal(t, "a Wait that was given", fmt.Sprint(echo.Delay(attempt.Info{Err: errBoom, Wait: second})), "0s true")
 	testkit.Equal(t, "no policy", fmt.Sprint((*retry.Policy)(nil).Delay(attempt.Info{Err: errBoom})), "0s false")
 }

@@ -2,9 +2,11 @@ package retry_test
 
 import (
 	"math"
+	"math/rand/v2"
 	"runtime"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/retrying/retrying/breaker"
 	"github.com/retrying/retrying/budget"
@@ -79,4 +81,22 @@ func TestBudgetAndBreakerHoldNothing(t *testing.T) {
 			t.Fatal(err)
 		}
 	})
+}
+
+// The manual advises these settings for a dependency that fails at random.
+func TestWideBreakerStaysClosedUnderRandomFailures(t *testing.T) {
+	failed := func(opt retry.Option) (n int) {
+		random, c := rand.New(rand.NewPCG(1, 2)), clock.NewFake()
+		call := retry.Wrap(func() (int, error) { return 0, map[bool]error{true: errBoom}[random.Float64() < 0.3] }, stop.After(6), opt, retry.WithClock(c))
+		for range 12_000 {
+			c.Advance(10 * time.Millisecond)
+			if _, err := call(); err != nil {
+				n++
+			}
+		}
+		return n
+	}
+	plain := failed(wait.None())
+	testkit.Equal(t, "wide", failed(breaker.New(breaker.Settings{Failures: 70, Window: 100})), plain)
+	testkit.Equal(t, "the default fails most", failed(breaker.New(breaker.Settings{})) > 6000, true)
 }

@@ -57,9 +57,7 @@ func (c *Call) record(err error) {
 		return
 	}
 	c.cut = c.earlier != nil && (c.ctx.Err() != nil || c.pastDeadline())
-	if c.local {
-		c.read(err, false)
-	} else {
+	if !c.local {
 		c.judge(c.policy.layer, c.judgedError(), c.polling)
 		c.local = c.invalid
 	}

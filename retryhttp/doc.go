@@ -6,9 +6,9 @@
 // 504 and on network faults, and it honours Retry-After. [Transport] is the
 // same as an http.RoundTripper, with more to set.
 //
-// A request that may have reached the server is sent again only if it is
-// [Idempotent] and its body can be replayed. When the attempts run out on a
-// status, the caller gets that last response, unread, and a nil error, as it
+// A request is sent again only if its body can be replayed, and it is
+// [Idempotent] or known not to have been processed. When the attempts run out on
+// a status, the caller gets that last response, unread, and a nil error, as it
 // would from net/http.
 //
 // The package logs nothing, and puts no URL, header or body in an error.

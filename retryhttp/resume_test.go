@@ -13,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/retrying/retrying/attempt"
 	"github.com/retrying/retrying/budget"
 	"github.com/retrying/retrying/clock"
 	"github.com/retrying/retrying/internal/testkit"
@@ -112,10 +113,16 @@ func TestResume(t *testing.T) {
 			"a 206 from earlier on":     {script{cut, seeing("Range", "bytes=100-", good)}, ""},
 			"a 206 that is short":       {script{cut, seeing("Range", "bytes=3000-3999", good), good}, ""},
 			"cut after the last byte":   {script{unsized, good}, ""},
+			"and then a 200":            {script{unsized, func(w http.ResponseWriter, r *http.Request) { reply(200, text, "ETag", `"1"`)(w, r) }}, ""},
 			"gzip":                      {script{cutAfter(3000, zipping(text, `"1"`)), zipping(text, `"1"`)}, ""},
 			"an old Last-Modified":      {script{dated(time.Hour)}, ""},
 
-			"never another byte":     {script{cut, cutAfter(0, good)}, "gave up after 6 attempts"},
+			"never another byte": {script{cut, cutAfter(0, good)}, "gave up after 6 attempts"},
+			"an empty 206 of unknown size": {script{cutAfter(3000, unsized), func(w http.ResponseWriter, r *http.Request) {
+				status(206, "ETag", `"1"`, "Content-Range", "bytes 3000-9999/*")(w, r)
+				flush(w)
+			}}, "gave up after 6 attempts"},
+			"a signed position":      {script{cut, reply(206, other[3000:], "ETag", `"1"`, "Content-Range", "bytes +3000-9999/10000")}, "cannot be read"},
 			"hangs up":               {script{cut, abort}, "gave up after 6 attempts"},
 			"a 206 from further on":  {script{cut, seeing("Range", "bytes=3001-", good)}, "byte 3000 is next"},
 			"a 206 with nothing new": {script{cut, seeing("Range", "bytes=0-2999", good)}, "byte 3000 is next"},
@@ -142,6 +149,15 @@ func TestResume(t *testing.T) {
 		}
 		_, err := s.play(cut).download(s.request(http.MethodPut, nil))
 		testkit.Equal(t, "a PUT is not resumed", err != nil && len(s.attempts) == 1, true)
+		_, err = s.play(cut).download(s.request(http.MethodGet, strings.NewReader("query")))
+		testkit.Equal(t, "nor is a GET with a body", err != nil && len(s.attempts) == 1, true)
+		_, err = s.play(cut, seeing("Range", "bytes=3000-3999", good), good).download(s.get())
+		testkit.Equal(t, "a short 206 costs no wait", fmt.Sprint(err, len(s.clock.Sleeps())), "<nil> 1")
+		_, err = s.play(cut, func(w http.ResponseWriter, r *http.Request) {
+			testkit.Equal(t, "headers", r.Header.Get("Range")+" "+r.Header.Get("If-Range"), `bytes=3000- "1"`)
+			good(w, r)
+		}).download(s.get())
+		testkit.Is(t, err, nil)
 		_, err = s.play(cut, abort).with(retry.BareErrors).download(s.get())
 		testkit.Equal(t, "a bare error is no false end", err != nil, true)
 	})
@@ -204,4 +220,29 @@ func TestResumingCostsNoBudgetAndEndsWithClose(t *testing.T) {
 	go func() { _ = manual.BlockUntil(t.Context(), 1); resp.Body.Close() }()
 	_, err = io.ReadAll(resp.Body)
 	testkit.Is(t, err, context.Canceled)
+}
+
+func TestResumingBodyHoldsNothingOnceItIsDone(t *testing.T) {
+	s, text := newServer(t, false), randomText(10_000)
+	var contexts []context.Context
+	gates := 0
+	s.play(cutAfter(6000, serving(text, `"1"`))).with(retry.Gate(func(ctx context.Context, _ attempt.Info) (context.Context, func(attempt.Info), error) {
+		contexts, gates = append(contexts, ctx), gates+1
+		return nil, func(attempt.Info) { gates-- }, nil
+	})).transport.Resume = true
+	fetch := func() io.ReadCloser { return testkit.Must(s.client.Do(s.get())).Body }
+
+	testkit.Must(io.ReadAll(fetch()))
+	testkit.Is(t, contexts[len(contexts)-1].Err(), context.Canceled)
+
+	body := fetch()
+	testkit.Is(t, errors.Join(body.Close(), body.Close()), nil)
+	_, err := io.ReadAll(body)
+	testkit.Is(t, err, http.ErrBodyReadAfterClose)
+
+	body = fetch()
+	defer body.Close()
+	s.transport.Prepare = func(*http.Request) error { panic(errLocal) }
+	testkit.Same(t, testkit.Recovered(func() { _, _ = io.ReadAll(body) }).(error), errLocal)
+	testkit.Equal(t, "gates held", gates, 0)
 }

@@ -81,7 +81,10 @@ func (s *script) open(t *testing.T) *sql.DB {
 
 func (s *script) work(context.Context, *sql.Tx) (int, error) { return len(s.steps), s.step("work") }
 
-var errOwn = errors.New("no funds")
+var (
+	errOwn        = errors.New("no funds")
+	errRolledBack = errors.New("commit unexpectedly resulted in rollback")
+)
 
 func TestInTx(t *testing.T) {
 	const once, twice, undone = "begin work commit", "begin work commit begin work commit", "begin work rollback"
@@ -109,6 +112,7 @@ func TestInTx(t *testing.T) {
 		{fails: fails{"commit": sqliteError(5)}, steps: twice},
 		{fails: fails{"commit": driver.ErrBadConn}, readOnly: true, steps: twice},
 		{fails: fails{"commit": pgError("23505")}, steps: once, want: pgError("23505")},
+		{fails: fails{"commit": errRolledBack}, steps: once, want: errRolledBack},
 		{fails: fails{"commit": sqliteError(19)}, steps: once, want: sqliteError(19)},
 		{fails: fails{"commit": driver.ErrBadConn}, steps: once, want: retrysql.ErrCommitUnknown},
 		{fails: fails{"commit": context.Canceled}, steps: once, want: retrysql.ErrCommitUnknown},
@@ -142,6 +146,15 @@ func TestContextThatEndsBeforeTheCommitIsNoMystery(t *testing.T) {
 	_, err := retrysql.InTx(ctx, new(script).open(t), nil, func(context.Context, *sql.Tx) (int, error) { cancel(); return 0, nil })
 	testkit.Is(t, err, context.Canceled)
 	testkit.Equal(t, "unknown", errors.Is(err, retrysql.ErrCommitUnknown), false)
+}
+
+func TestPanicRollsBack(t *testing.T) {
+	s := new(script)
+	db := s.open(t)
+	testkit.Same(t, testkit.Recovered(func() {
+		_, _ = retrysql.InTx(t.Context(), db, nil, func(context.Context, *sql.Tx) (int, error) { panic(errOwn) })
+	}).(error), errOwn)
+	testkit.Equal(t, "steps, connections in use", fmt.Sprint(s.steps, db.Stats().InUse), "[begin rollback] 0")
 }
 
 func TestDefaultHasThePatienceForARestart(t *testing.T) {

@@ -14,9 +14,9 @@ import (
 //	          successes is. Under a rate limit, about one attempt in thirty is refused.
 //	climbing  The right rate is unknown, and grows as in TCP's slow start until
 //	          failures come close together.
-//	testing   Cruising has taken the rate far down, so it is held there. Failures
-//	          that go on even so are noise, which load does not cause. If there is
-//	          noise the law notes its share and climbs, and otherwise it cruises on.
+//	holding   Cruising has taken the rate far down, so it is held there for a test.
+//	          Failures that go on even so are noise, which load does not cause. If
+//	          there is noise the law notes its share and climbs, or else cruises on.
 //
 // In any mode, a long run of failures means that the dependency is down, and
 // the law starts to climb from one attempt a second. It switches off once the
@@ -50,7 +50,7 @@ const (
 	off mode = iota
 	cruising
 	climbing
-	testing
+	holding
 )
 
 const (
@@ -119,7 +119,7 @@ func (l *law) learn(o outcome) (pause time.Duration) {
 		if l.mode == climbing && !o.failed {
 			l.rate = max(l.rate, l.served) // late news of a burst
 		}
-	case l.mode == testing:
+	case l.mode == holding:
 		l.test(o)
 	case l.mode == off || l.noise > 0:
 		if l.watch(o) || pause > 0 {
@@ -212,7 +212,7 @@ func (l *law) slowDown(o outcome) {
 	case l.mode == climbing && (crowding < 0.15 || l.served < 1):
 		l.rate, l.era = max(rate, 1), l.era+1
 	case rate < l.best/l.depth && l.density < 0.75:
-		l.enter(testing, rate)
+		l.enter(holding, rate)
 	default:
 		l.enter(cruising, max(rate, slowest))
 	}
