@@ -40,7 +40,9 @@ func (c *Call) finish(err error) {
 func (c *Call) end(err error) {
 	started := c.phase == running
 	c.phase, c.ending = ended, err
-	c.release(started, err)
+	if c.held.tickets.len > 0 || c.held.dones.len > 0 || started && !c.reported {
+		c.release(started, err)
+	}
 	if !c.slept {
 		c.wait = 0
 	}

@@ -35,9 +35,15 @@ type hook = func(context.Context, attempt.Info)
 // notify runs the hook that pick chooses from each Hooks, and reports whether
 // there was any.
 func (c *Call) notify(pick func(*spec.Hooks) hook) (ran bool) {
+	return len(c.policy.layer.Hooks) > 0 && c.runHooks(pick)
+}
+
+func (c *Call) runHooks(pick func(*spec.Hooks) hook) (ran bool) {
+	var info attempt.Info
+	c.describe(&info)
 	for i := range c.policy.layer.Hooks {
 		if h := pick(&c.policy.layer.Hooks[i]); h != nil {
-			h(c.ctx, c.info())
+			h(c.ctx, info)
 			ran = true
 		}
 	}

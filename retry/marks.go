@@ -104,9 +104,6 @@ type marks struct {
 // read adds the marks of err. Settled is true inside the error of another call.
 // One walk does the work of several errors.As, and does not allocate.
 func (m *marks) read(err error, settled bool) {
-	if errtree.IsNilPointer(err) {
-		return
-	}
 	switch err.(type) { //nolint:errorlint // this is the walk
 	case *permanentError:
 		m.permanent = m.permanent || !settled
@@ -120,10 +117,10 @@ func (m *marks) read(err error, settled bool) {
 		settled = true
 	}
 	m.invalid = m.invalid || errtree.Matches(err, ErrInvalidPolicy)
-	if h, ok := err.(hinter); ok {
+	if h, ok := err.(hinter); ok && !errtree.IsNilPointer(err) {
 		m.hint = max(m.hint, h.RetryAfter())
 	}
-	if finder, ok := err.(interface{ As(any) bool }); ok {
+	if finder, ok := err.(interface{ As(any) bool }); ok && !errtree.IsNilPointer(err) {
 		m.ask(finder.As, settled)
 	}
 	errtree.Children(err, func(child error) { m.read(child, settled) })

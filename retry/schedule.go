@@ -158,9 +158,10 @@ func (c *Call) sleep() {
 // gates, which counts as elapsed. All other time since then counts as part of
 // the wait, which stop.Elapsed allows to run past its limit.
 func (c *Call) overdue(queued, wait time.Duration) bool {
-	if !c.policy.timeLimited || c.attempts == 0 {
-		return false
-	}
+	return c.policy.timeLimited && c.attempts > 0 && c.askTimeLimits(queued, wait)
+}
+
+func (c *Call) askTimeLimits(queued, wait time.Duration) bool {
 	var q question
 	c.pose(&q)
 	q.info.Elapsed = sat.Add(c.elapsed, queued)

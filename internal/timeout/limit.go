@@ -11,6 +11,7 @@ import (
 // A Limit is the context of one attempt, and its timeout if it has one.
 type Limit struct {
 	parent context.Context
+	armed  bool // there is a timeout
 
 	// On the real clock the context is made when it is first asked for, since
 	// only then is it known whether it may have a deadline, which cannot be
@@ -23,20 +24,32 @@ type Limit struct {
 	kept  bool
 }
 
-// Start begins an attempt that may take d on clk, or any time if d is 0.
+// Start begins an attempt that may take d on clk, or any time if d is 0. Every
+// attempt of one Limit must have the same d.
 func (l *Limit) Start(parent context.Context, clk clock.Clock, d time.Duration) {
-	*l = Limit{parent: parent}
-	switch {
-	case d == 0:
-	case clk == clock.Real():
+	if l.parent = parent; d > 0 {
+		l.arm(clk, d)
+	}
+}
+
+func (l *Limit) arm(clk clock.Clock, d time.Duration) {
+	*l = Limit{parent: l.parent, armed: true}
+	if clk == clock.Real() {
 		l.deadline = time.Now().Add(d)
-	default:
-		l.timed = newTimedContext(parent, clk, d)
+	} else {
+		l.timed = newTimedContext(l.parent, clk, d)
 	}
 }
 
 // Context returns the attempt's context, or nil before Start.
 func (l *Limit) Context() context.Context {
+	if !l.armed {
+		return l.parent
+	}
+	return l.armedContext()
+}
+
+func (l *Limit) armedContext() context.Context {
 	switch {
 	case l.timed != nil:
 		return l.timed
@@ -64,7 +77,9 @@ func (l *Limit) Keep() (ctx context.Context, disarm func() bool, release func())
 
 // Finish ends the attempt and its context, unless that is kept. It reports
 // whether the time had run out.
-func (l *Limit) Finish() (expired bool) {
+func (l *Limit) Finish() (expired bool) { return l.armed && l.finish() }
+
+func (l *Limit) finish() (expired bool) {
 	if l.timed != nil {
 		expired = !l.timed.disarm()
 		if !l.kept {
