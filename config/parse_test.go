@@ -28,6 +28,7 @@ var typed = []string{
 	"\ufeff# it's prod\r\n 'attempts=5 base_delay=100ms jitter=equal';\r\n",
 	"“attempts=5 base_delay=100ms jitter=equal”", "‘attempts=5 base_delay=100ms jitter=equal’ # prod",
 	"„attempts=5 base_delay=100ms jitter=equal“", "«attempts=5 base_delay=100ms jitter=equal»", "`attempts=5 base_delay=100ms jitter=equal`",
+	"attempts=‘‘5’ base_delay=100ms jitter=equal",
 	"attempts=„5“ base_delay=`100ms` jitter=« equal »",
 	`"attempts=5" "base_delay=100ms", 'jitter=equal'`,
 	`"attempts"=5 'base_delay' = "100ms" “jitter”=equal`,

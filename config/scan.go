@@ -28,11 +28,15 @@ func quoted(inside string) string {
 	return `(?:` + strings.Join(patterns, "|") + `)`
 }
 
+// quotedValue tries the curly quotes that face each other first, and lets those
+// hold more opening marks.
+var quotedValue = `“[^”\r\n]*”|‘[^’\r\n]*’|` + quoted(`[^Q\r\n]*`)
+
 var (
 	gap       = regexp.MustCompile(`^` + gaps)
 	keyStart  = regexp.MustCompile(`^([^` + separator + `=#]+)[` + blank + `]*=`)
-	valuePart = regexp.MustCompile(`^([` + blank + `,;]*)(` + quoted(`[^Q\r\n]*`) + `|[^` + separator + `#]+)`)
-	oneQuoted = regexp.MustCompile(`^` + quoted(`[^Q\r\n]*`) + `$`)
+	valuePart = regexp.MustCompile(`^([` + blank + `,;]*)(` + quotedValue + `|[^` + separator + `#]+)`)
+	oneQuoted = regexp.MustCompile(`^(?:` + quotedValue + `)$`)
 	strayName = regexp.MustCompile(`^[^` + separator + `=:#]*`)
 
 	// Some readers of .env files, and cmd.exe, leave the quotes on: around the
