@@ -110,15 +110,15 @@ func (s *Stats) beforeAttempt(_ context.Context, info attempt.Info) {
 
 func (s *Stats) afterAttempt(_ context.Context, info attempt.Info) {
 	err := failure(info)
-	record := Record{Name: info.Name, Number: info.Number, OK: err == nil, WaitBefore: info.LastWait, Took: info.Took}
+	message := ""
 	if err != nil && s.keep > 0 {
-		record.Err = shorten(fmt.Sprint(err))
+		message = shorten(fmt.Sprint(err))
 	}
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.totals.Attempts++
-	if record.OK {
+	if err == nil {
 		s.totals.Successes++
 	} else {
 		s.totals.Failures++
@@ -126,7 +126,10 @@ func (s *Stats) afterAttempt(_ context.Context, info attempt.Info) {
 	if s.keep <= 0 {
 		return
 	}
-	record.Time = time.Now() // under the lock, so that Recent is in time order
+	record := Record{
+		Time: time.Now(), // under the lock, so that Recent is in time order
+		Name: info.Name, Number: info.Number, OK: err == nil, WaitBefore: info.LastWait, Took: info.Took, Err: message,
+	}
 	if len(s.ring) < s.keep {
 		s.ring = append(s.ring, record)
 	} else {

@@ -25,14 +25,8 @@ func (c *Call) finish(err error) {
 	if err != nil && (c.attempts == 0 || c.failure() != nil) {
 		reportNested(c.ctx)
 	}
-	read := false
-	for i := range c.policy.layer.Hooks {
-		if onDone := c.policy.layer.Hooks[i].OnDone; onDone != nil {
-			if !read {
-				c.elapsed, read = c.sinceStart(), true
-			}
-			onDone(c.ctx, c.info(), err)
-		}
+	if len(c.policy.layer.Hooks) > 0 {
+		c.runOnDone(err)
 	}
 }
 

@@ -49,3 +49,17 @@ func (c *Call) runHooks(pick func(*spec.Hooks) hook) (ran bool) {
 	}
 	return ran
 }
+
+func (c *Call) runOnDone(err error) {
+	var info attempt.Info
+	described := false
+	for i := range c.policy.layer.Hooks {
+		if onDone := c.policy.layer.Hooks[i].OnDone; onDone != nil {
+			if !described {
+				c.elapsed, described = c.sinceStart(), true
+				c.describe(&info)
+			}
+			onDone(c.ctx, info, err)
+		}
+	}
+}

@@ -37,6 +37,19 @@ func newJob[T any](opts []Option, hasFunc bool) *job[T] {
 	return j
 }
 
+// prepare is [newJob] for a single call, after which the result must be given back.
+func (j *job[T]) prepare(opts []Option, hasFunc bool) *scratch {
+	if len(opts) == 1 && hasFunc {
+		if p, _ := opts[0].(*Policy); p.valid() && !p.supervised { // the hot path, which needs no more checks
+			j.policy, j.direct = p, true
+			return nil
+		}
+	}
+	p, room, err := borrow(opts)
+	j.fit(p, err, hasFunc)
+	return room
+}
+
 // fit takes the outcome of checking the options.
 func (j *job[T]) fit(p *Policy, err error, hasFunc bool) {
 	j.policy, j.err = p, err

@@ -78,8 +78,12 @@ func borrow(opts []Option) (*Policy, *scratch, error) {
 
 func (s *scratch) giveBack() {
 	if s != nil {
-		s.spec.Reset()
-		s.policy = Policy{}
-		scratches.Put(s)
+		s.recycle()
 	}
+}
+
+func (s *scratch) recycle() {
+	s.spec.Reset()
+	s.policy = Policy{}
+	scratches.Put(s)
 }

@@ -46,9 +46,8 @@ func WrapAction[A any](fn func(context.Context, A) error, opts ...Option) func(c
 // Get calls fn now, retrying by the options. It checks them on every call,
 // unless they are a single [*Policy], which is the fastest form.
 func Get[T any](ctx context.Context, fn func(context.Context) (T, error), opts ...Option) (T, error) {
-	p, room, err := borrow(opts)
 	var j job[T]
-	j.fit(p, err, fn != nil)
+	room := j.prepare(opts, fn != nil)
 	value, err := j.decorate(fn)(ctx)
 	room.giveBack()
 	return value, err
@@ -57,11 +56,10 @@ func Get[T any](ctx context.Context, fn func(context.Context) (T, error), opts .
 // Do is [Get] for a function that returns only an error. A result predicate is
 // invalid here.
 func Do(ctx context.Context, fn func(context.Context) error, opts ...Option) error {
-	var get func(context.Context) (noResult, error)
-	if fn != nil {
-		get = func(ctx context.Context) (noResult, error) { return noResult{}, fn(ctx) }
-	}
-	_, err := Get(ctx, get, opts...)
+	var j job[noResult]
+	room := j.prepare(opts, fn != nil)
+	_, err := j.decorate(func(ctx context.Context) (noResult, error) { return noResult{}, fn(ctx) })(ctx)
+	room.giveBack()
 	return err
 }
 

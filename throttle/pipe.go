@@ -31,9 +31,10 @@ func (p *pipe) window(perSecond float64) float64 {
 }
 
 func (p *pipe) measure(o outcome) {
-	p.horizon += time.Duration(float64(p.horizon) * min(float64(o.after)/float64(relaxation), 1))
 	if p.horizon > time.Hour {
 		p.horizon = 0
+	} else if p.horizon > 0 {
+		p.horizon += time.Duration(float64(p.horizon) * min(float64(o.after)/float64(relaxation), 1))
 	}
 	switch {
 	case o.failed:
