@@ -111,7 +111,7 @@ func (b *resumingBody) resume() error {
 
 	if b.broke != nil {
 		if !call.Next() {
-			return fmt.Errorf("%w; not resumed: %w", b.broke, call.Err())
+			return hideEOF(fmt.Errorf("%w; not resumed: %w", b.broke, call.Err()))
 		}
 		if b.gained {
 			b.broke = retry.Progress(b.broke)
@@ -119,10 +119,8 @@ func (b *resumingBody) resume() error {
 		call.Decide(nil, b.broke, nil)
 	}
 	x.run(call)
-	if err := call.Err(); errtree.Is(err, io.EOF) {
-		return earlyEnd{err}
-	} else if err != nil {
-		return err
+	if err := call.Err(); err != nil {
+		return hideEOF(err)
 	}
 
 	resp, _ := x.result(nil)
@@ -225,6 +223,13 @@ func cannotResume(reason error) error {
 // An earlyEnd hides the io.EOF of a broken connection, which a reader would take
 // for the end of the body. All else in the error can still be matched.
 type earlyEnd struct{ err error }
+
+func hideEOF(err error) error {
+	if errtree.Is(err, io.EOF) {
+		return earlyEnd{err}
+	}
+	return err
+}
 
 func (e earlyEnd) Error() string      { return "retryhttp: the body broke off: " + e.err.Error() }
 func (e earlyEnd) As(target any) bool { return errors.As(e.err, target) }
