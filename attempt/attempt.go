@@ -12,7 +12,7 @@ import (
 
 // Info is what is known about an attempt. It is a copy: changing it has no
 // effect on the call. Before the attempt has run, Took, Err, Result,
-// Retryable and Hint are zero.
+// Retryable, Hint and Overloaded are zero.
 //
 // A test can fill one in to exercise a stop condition or a wait strategy
 // without running a call. Name the fields when you do.
@@ -55,6 +55,14 @@ type Info struct {
 	// Hint is the wait that Err asked for, through retry.Later or a RetryAfter
 	// method, or 0.
 	Hint time.Duration
+
+	// Overloaded is set if Err has the mark retry.Overloaded, or asks for a wait.
+	Overloaded bool
+
+	// Queued is how long this attempt waited in throttles and gates. If a call
+	// ends while it waits for an attempt, its OnDone hook sees how long that one
+	// was queued. So the values that OnRetry and OnDone see add up to the whole.
+	Queued time.Duration
 }
 
 // FromContext returns the attempt that ctx belongs to, as it was when it began.

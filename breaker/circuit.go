@@ -44,7 +44,7 @@ func (c *circuit) current() era { return era(c.era.Load()) }
 
 func (c *circuit) Admit(ctx context.Context, clk clock.Clock) (context.Context, spec.Ticket, error) {
 	if e := c.current(); e.state() == Closed {
-		return ctx, spec.Ticket{Era: uint64(e)}, nil
+		return ctx, spec.Ticket{Generation: uint64(e)}, nil
 	}
 	// OnChange runs before a probe is taken, so that its panic cannot lose one.
 	now := clk.Now()
@@ -62,11 +62,12 @@ func (c *circuit) Admit(ctx context.Context, clk clock.Clock) (context.Context, 
 	return ctx, t, err
 }
 
-func (c *circuit) Report(t spec.Ticket, clk clock.Clock, info attempt.Info, failed bool) {
-	if c.IsFailure != nil {
+func (c *circuit) Report(t spec.Ticket, clk clock.Clock, info attempt.Info, outcome spec.Outcome) {
+	failed := outcome == spec.Failed
+	if c.IsFailure != nil && outcome != spec.Progressed {
 		failed = c.judge(t, info)
 	}
-	began := era(t.Era)
+	began := era(t.Generation)
 	if !failed && began.state() == Closed && !c.troubled.Load() {
 		return
 	}

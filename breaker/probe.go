@@ -24,7 +24,7 @@ func (c *circuit) ticket(outer spec.Ticket) (spec.Ticket, error) {
 	e := c.current()
 	switch {
 	case e.state() == Closed:
-		return spec.Ticket{Era: uint64(e)}, nil
+		return spec.Ticket{Generation: uint64(e)}, nil
 	case e.state() == Open:
 		return spec.Ticket{}, ErrOpen
 	case c.holds(outer):
@@ -35,12 +35,12 @@ func (c *circuit) ticket(outer spec.Ticket) (spec.Ticket, error) {
 	default:
 		c.probing++
 	}
-	return spec.Ticket{Era: uint64(e), Probe: &spec.Probe{Refusals: c.refusals}}, nil
+	return spec.Ticket{Generation: uint64(e), Probe: &spec.Probe{Refusals: c.refusals}}, nil
 }
 
 // holds reports whether t has one of the present probes. It needs the lock.
 func (c *circuit) holds(t spec.Ticket) bool {
-	return t.Probe != nil && !t.Probe.Spent && era(t.Era) == c.current()
+	return t.Probe != nil && !t.Probe.Spent && era(t.Generation) == c.current()
 }
 
 // useProbe reports whether the outcome of a probe says anything about the

@@ -12,12 +12,13 @@ import (
 
 // Log returns hooks that write these records to logger:
 //
-//	Warn   "retrying"                 name, attempt, wait, elapsed, error
-//	Error  "failed"                   name, attempt, elapsed, error
-//	Info   "succeeded after retries"  name, attempt, elapsed
+//	Warn   "retrying"                 name, attempt, wait, elapsed, queued, error
+//	Error  "failed"                   name, attempt, elapsed, queued, error
+//	Info   "succeeded after retries"  name, attempt, elapsed, queued
+//	Info   "succeeded after queueing" name, attempt, elapsed, queued
 //
-// A call that succeeds at once writes nothing, and name is left out if the
-// policy has none. Records carry the caller's context, and name as their source
+// A call that succeeds at once writes nothing, unless throttles and gates have held
+// it for over a second. Name and queued are left out if they are zero. Records carry the caller's context, and name as their source
 // the place where the call was made. A nil logger means whatever [slog.Default]
 // is at the time of the record.
 func Log(logger *slog.Logger) retry.Hooks {
@@ -44,13 +45,15 @@ func Log(logger *slog.Logger) retry.Hooks {
 				write(ctx, slog.LevelError, "failed", info, err)
 			} else if info.Number > 1 {
 				write(ctx, slog.LevelInfo, "succeeded after retries", info, nil)
+			} else if info.Queued > time.Second {
+				write(ctx, slog.LevelInfo, "succeeded after queueing", info, nil)
 			}
 		},
 	}
 }
 
 func attrs(info attempt.Info, withWait bool, err error) []slog.Attr {
-	list := make([]slog.Attr, 0, 5)
+	list := make([]slog.Attr, 0, 6)
 	if info.Name != "" {
 		list = append(list, slog.String("name", info.Name))
 	}
@@ -59,6 +62,9 @@ func attrs(info attempt.Info, withWait bool, err error) []slog.Attr {
 		list = append(list, slog.Duration("wait", info.Wait))
 	}
 	list = append(list, slog.Duration("elapsed", info.Elapsed))
+	if info.Queued > 0 {
+		list = append(list, slog.Duration("queued", info.Queued))
+	}
 	if err != nil {
 		// The message alone: a handler might print every field of the error itself.
 		list = append(list, slog.String("error", fmt.Sprint(err)))

@@ -16,6 +16,7 @@ import (
 	"github.com/retrying/retrying/retry"
 	"github.com/retrying/retrying/retryhttp"
 	"github.com/retrying/retrying/stop"
+	"github.com/retrying/retrying/throttle"
 	"github.com/retrying/retrying/wait"
 )
 
@@ -77,4 +78,20 @@ func TestRecordNamesThePlaceOfTheCall(t *testing.T) {
 	_, _ = retry.Wrap(func() (int, error) { return 0, errBusy }, hooks, stop.After(1))()
 	_, _ = retryhttp.NewClient(hooks).Get("ftp://localhost")
 	testkit.Equal(t, out.String(), strings.Count(out.String(), "log_test.go:"), 4)
+}
+
+func TestTimeInTheQueueShows(t *testing.T) {
+	var out strings.Builder
+	stats := observe.NewStats(0)
+	policy := retry.MustNew(throttle.New(throttle.Settings{PerSecond: 0.1, MaxWait: 25 * time.Second}),
+		retry.WithClock(clock.NewFake()), observe.Log(textLogger(&out, slog.LevelInfo)), stats.Hooks())
+	for _, err := range []error{nil, nil, errBusy} {
+		_ = retry.Do(t.Context(), func(context.Context) error { return err }, policy)
+	}
+	testkit.Equal(t, "log", out.String(), `level=INFO msg="succeeded after queueing" attempt=1 elapsed=0s queued=10s
+level=WARN msg=retrying attempt=1 wait=0s elapsed=0s queued=10s error=busy
+level=WARN msg=retrying attempt=2 wait=0s elapsed=10s queued=10s error=busy
+level=ERROR msg=failed attempt=2 elapsed=15s queued=5s error="gave up after 2 attempts (throttle is busy: the call has waited for 25s, which is its MaxWait): busy"
+`)
+	testkit.Equal(t, "queued", stats.Snapshot().Queued, 35*time.Second)
 }

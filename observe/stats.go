@@ -40,6 +40,9 @@ type Snapshot struct {
 
 	// Recent holds the last attempts, oldest first.
 	Recent []Record
+
+	// Queued is the sum of the times in throttles and gates.
+	Queued time.Duration
 }
 
 // A Record describes one finished attempt.
@@ -75,7 +78,7 @@ func (s *Stats) Hooks() retry.Hooks {
 	if s == nil {
 		return retry.Hooks{}
 	}
-	return retry.Hooks{BeforeAttempt: s.beforeAttempt, AfterAttempt: s.afterAttempt, OnDone: s.onDone}
+	return retry.Hooks{BeforeAttempt: s.beforeAttempt, AfterAttempt: s.afterAttempt, OnRetry: s.onRetry, OnDone: s.onDone}
 }
 
 // Snapshot returns a copy of the counters and the recent attempts.
@@ -138,6 +141,15 @@ func (s *Stats) afterAttempt(_ context.Context, info attempt.Info) {
 	}
 }
 
+func (s *Stats) onRetry(_ context.Context, info attempt.Info) {
+	if info.Queued == 0 {
+		return
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.totals.Queued = sat.Add(s.totals.Queued, info.Queued)
+}
+
 func (s *Stats) onDone(_ context.Context, info attempt.Info, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -146,6 +158,7 @@ func (s *Stats) onDone(_ context.Context, info attempt.Info, err error) {
 		s.totals.FailedCalls++
 	}
 	s.totals.Waited = sat.Add(s.totals.Waited, info.Wait) // a wait that no attempt followed
+	s.totals.Queued = sat.Add(s.totals.Queued, info.Queued)
 }
 
 // shorten returns a copy of the start of a long message, which lets go of the rest.

@@ -34,7 +34,7 @@ type Call struct {
 	attempts int           // all of them, across resets
 	counts                 // since the last reset
 	waited   time.Duration // in waits that ran to their end
-	queued   time.Duration // in throttles
+	queue    queueTimes
 	watch    stopwatch     // of elapsed
 	elapsed  time.Duration // as of the last reading
 	paused   time.Time     // when Report began the wait; zero if Next is to begin it

@@ -30,6 +30,7 @@ func (p *Policy) Delay(info attempt.Info) (time.Duration, bool) {
 	}
 
 	info.Retryable, info.Number, info.Hint = true, max(info.Number, 1), max(info.Hint, v.hint, 0)
+	info.Overloaded = info.Overloaded || v.overloaded || info.Hint > 0
 	if v.progress {
 		info.Number, info.Elapsed, info.LastWait = 1, 0, 0
 	}

@@ -85,7 +85,7 @@ func (c *Call) unfinished(reason error) error {
 func (c *Call) giveUp(reason error, detail string) error {
 	e := &Error{
 		Name: c.policy.layer.Name.Value, Attempts: c.attempts, Waited: c.waited, Reason: reason, Last: settle(c.failure()),
-		detail: detail, expired: c.timeoutUnsaid(),
+		detail: detail, expired: c.timeoutUnsaid(), overloaded: c.overloaded,
 	}
 	if c.cut && errtree.Message(c.earlier) != errtree.Message(c.err) {
 		e.Earlier = settle(c.earlier)

@@ -7,7 +7,6 @@ import (
 	"github.com/retrying/retrying/attempt"
 	"github.com/retrying/retrying/internal/ctxkey"
 	"github.com/retrying/retrying/internal/errtree"
-	"github.com/retrying/retrying/internal/sat"
 	"github.com/retrying/retrying/internal/spec"
 )
 
@@ -49,7 +48,7 @@ func (c *Call) admit() (ctx context.Context, ending error) {
 		return nil, c.exhausted("")
 	}
 	if len(p.layer.Throttles) > 0 || len(p.layer.Gates) > 0 {
-		if ctx, ending = c.queue(); ending != nil {
+		if ctx, ending = c.passQueues(); ending != nil {
 			return nil, ending
 		}
 	}
@@ -60,56 +59,6 @@ func (c *Call) admit() (ctx context.Context, ending error) {
 		}
 		ctx = admitted
 		c.held.tickets.push(ticket)
-	}
-	return ctx, nil
-}
-
-// queue takes the attempt through the throttles and the gates, which may wait.
-func (c *Call) queue() (context.Context, error) {
-	if err := c.breakerRefuses(0); err != nil {
-		return nil, c.giveUp(err, "")
-	}
-	arrived := c.sinceStart()
-	if err := c.passThrottles(); err != nil {
-		return nil, c.refusedBy(err)
-	}
-	ctx, err := c.passGates()
-	switch {
-	case err != nil:
-		return nil, c.refusedBy(err)
-	case c.ctx.Err() != nil:
-		return nil, c.interrupted()
-	case c.overdue(c.sinceStart()-arrived, 0):
-		return nil, c.exhausted("")
-	}
-	return ctx, nil
-}
-
-func (c *Call) passThrottles() error {
-	for _, t := range c.policy.layer.Throttles {
-		ticket, waited, err := t.Enter(c.ctx, c.policy.clock, c.queued, c.timeLeft())
-		if err != nil {
-			return err
-		}
-		c.queued = sat.Add(c.queued, waited)
-		c.held.tickets.push(ticket)
-	}
-	return nil
-}
-
-func (c *Call) passGates() (context.Context, error) {
-	ctx := c.ctx
-	for _, g := range c.policy.layer.Gates {
-		inner, done, err := g.Enter(ctx, c.upcoming())
-		if err != nil {
-			return nil, err
-		}
-		if inner != nil {
-			ctx = inner
-		}
-		if done != nil {
-			c.held.dones.push(done)
-		}
 	}
 	return ctx, nil
 }
@@ -128,7 +77,7 @@ func (c *Call) refusedBy(err error) error {
 // upcoming describes the attempt that is about to start.
 func (c *Call) upcoming() attempt.Info {
 	p := c.policy
-	return attempt.Info{Name: p.layer.Name.Value, Rand: p.layer.Rand.Value, Number: c.number + 1, Elapsed: c.sinceStart(), LastWait: c.wait}
+	return attempt.Info{Name: p.layer.Name.Value, Rand: p.layer.Rand.Value, Number: c.number + 1, Elapsed: c.sinceStart(), LastWait: c.wait, Queued: c.queue.unreported}
 }
 
 // begin counts an attempt, and forgets all of the one before but its failure.
@@ -138,7 +87,7 @@ func (c *Call) begin() {
 	c.number++
 	lastWait := c.wait
 	c.outcome = outcome{}
-	c.phase, c.lastWait = running, lastWait
+	c.phase, c.lastWait, c.queued = running, lastWait, c.queue.unreported
 }
 
 // beforeAttempt runs the BeforeAttempt hooks, then notes when the attempt begins.

@@ -56,8 +56,9 @@ type Error struct {
 	// wrong, and only if the two read differently.
 	Earlier error
 
-	detail  string // what the message says in place of Reason
-	expired bool   // the last attempt ran into its AttemptTimeout
+	detail     string // what the message says in place of Reason
+	expired    bool   // the last attempt ran into its AttemptTimeout
+	overloaded bool   // the last attempt had that mark, which Last may not show
 }
 
 // Error returns a message such as

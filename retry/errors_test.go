@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/retrying/retrying/attempt"
 	"github.com/retrying/retrying/clock"
 	"github.com/retrying/retrying/internal/testkit"
 	"github.com/retrying/retrying/predicate"
@@ -154,6 +155,31 @@ func TestLaterBeatsPredicatesAndAPlainHintDoesNot(t *testing.T) {
 		r, _ := failing(err, stop.After(2), predicate.ErrorIs(errOther))
 		testkit.Equal(t, err.Error(), len(r.calls), calls)
 	}
+}
+
+type full bool
+
+func (full) Error() string      { return "full" }
+func (f full) Overloaded() bool { return bool(f) }
+
+func TestOverloadedMarksAnErrorAndChangesNothingElse(t *testing.T) {
+	_, inner := failing(retry.Overloaded(errBoom), stop.After(1))
+	for _, tt := range []struct {
+		err  error
+		want bool
+	}{
+		{errBoom, false}, {full(false), false}, {retry.Later(errBoom, 0), false},
+		{retry.Overloaded(errBoom), true}, {errors.Join(errOther, full(true)), true}, {opaque{full(true)}, true},
+		{throttled(second), true}, {fmt.Errorf("inner: %w", inner), true},
+	} {
+		var seen attempt.Info
+		r, err := failing(tt.err, stop.After(2), predicate.None(), retry.Unless(predicate.ErrorIs(errBoom)),
+			retry.Hooks{AfterAttempt: func(_ context.Context, a attempt.Info) { seen = a }})
+		testkit.Same(t, err, tt.err)
+		testkit.Equal(t, fmt.Sprintf("%#v", tt.err), fmt.Sprint(seen.Overloaded, len(r.calls)), fmt.Sprint(tt.want, 1))
+	}
+	testkit.Equal(t, "message", retry.Overloaded(errBoom).Error(), errBoom.Error())
+	testkit.Is(t, retry.Overloaded(nil), nil)
 }
 
 func TestTimeout(t *testing.T) {

@@ -36,10 +36,15 @@ func (s *stack[T]) push(item T) {
 }
 
 func (s *stack[T]) pop() T {
-	if s.len--; s.len < inlineRoom {
-		return s.inline[s.len]
+	s.len--
+	return s.at(s.len)
+}
+
+func (s *stack[T]) at(i int) T {
+	if i < inlineRoom {
+		return s.inline[i]
 	}
-	return s.overflow[s.len-inlineRoom]
+	return s.overflow[i-inlineRoom]
 }
 
 // popTicket returns the last ticket, and the guard that gave it.
@@ -61,11 +66,23 @@ func (c *Call) reportToGuards() {
 	var info attempt.Info
 	c.describe(&info)
 	info.Err = c.judgedError()
-	failed := c.err != nil && (c.retryable || c.timedOut())
+	outcome := c.guardOutcome()
 	for c.held.tickets.len > 0 {
 		guard, ticket := c.popTicket()
-		guard.Report(ticket, c.policy.clock, info, failed)
+		guard.Report(ticket, c.policy.clock, info, outcome)
 	}
+}
+
+func (c *Call) guardOutcome() spec.Outcome {
+	switch {
+	case c.err == nil:
+		return spec.Answered
+	case c.progressed():
+		return spec.Progressed
+	case c.retryable || c.timedOut():
+		return spec.Failed
+	}
+	return spec.Answered
 }
 
 // abandonTickets hands the tickets back with no outcome.

@@ -58,6 +58,7 @@ func (c *Call) runOnDone(err error) {
 			if !described {
 				c.elapsed, described = c.sinceStart(), true
 				c.describe(&info)
+				info.Queued = c.queue.unreported
 			}
 			onDone(c.ctx, info, err)
 		}

@@ -37,7 +37,7 @@ func findTimeout(err error, askOurs bool) bool {
 // isOurs reports whether err itself, and not an error inside it, is a mark or an *Error.
 func isOurs(err error) bool {
 	switch err.(type) { //nolint:errorlint // the callers do the unwrapping
-	case *Error, *permanentError, *abortError, *progressError, *settledError, *laterError:
+	case *Error, *permanentError, *abortError, *progressError, *settledError, *laterError, *overloadedError:
 		return true
 	}
 	return false

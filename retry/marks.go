@@ -56,6 +56,20 @@ func Later(err error, d time.Duration) error {
 	return &laterError{mark{err}, max(d, 0)}
 }
 
+// Overloaded marks err as a sign that the dependency as a whole cannot take the
+// load now: the fault is not this request's. A throttle sets its pace by such
+// errors. One with a method Overloaded() bool that returns true counts too, as
+// does one that asks for a wait. Overloaded(nil) is nil.
+//
+// The mark does not change whether err is retried, and adds nothing to the
+// message. It stays on the error, so an enclosing call sees it too.
+func Overloaded(err error) error {
+	if err == nil {
+		return nil
+	}
+	return &overloadedError{mark{err}}
+}
+
 // A mark wraps an error and changes nothing about it.
 type mark struct{ err error }
 
@@ -65,9 +79,10 @@ func (m *mark) Timeout() bool { return holdsTimeout(m.err) }
 func (*mark) marked()         {}
 
 type (
-	permanentError struct{ mark }
-	abortError     struct{ mark }
-	progressError  struct{ mark }
+	permanentError  struct{ mark }
+	abortError      struct{ mark }
+	progressError   struct{ mark }
+	overloadedError struct{ mark }
 
 	// A settledError hides from enclosing calls the marks inside it that belong
 	// to the nearest call.
@@ -81,6 +96,8 @@ type (
 
 func (e *laterError) RetryAfter() time.Duration { return e.after }
 
+func (*overloadedError) Overloaded() bool { return true }
+
 func (*Error) marked() {}
 
 type (
@@ -90,12 +107,13 @@ type (
 		marked()
 	}
 
-	hinter interface{ RetryAfter() time.Duration }
+	hinter     interface{ RetryAfter() time.Duration }
+	overloader interface{ Overloaded() bool }
 )
 
 // marks is what the tree of an error says about retrying it.
 type marks struct {
-	permanent, aborted, later, progress bool
+	permanent, aborted, later, progress, overloaded bool
 
 	invalid bool          // it matches ErrInvalidPolicy
 	hint    time.Duration // the longest wait asked for
@@ -104,7 +122,7 @@ type marks struct {
 // read adds the marks of err. Settled is true inside the error of another call.
 // One walk does the work of several errors.As, and does not allocate.
 func (m *marks) read(err error, settled bool) {
-	switch err.(type) { //nolint:errorlint // this is the walk
+	switch e := err.(type) { //nolint:errorlint // this is the walk
 	case *permanentError:
 		m.permanent = m.permanent || !settled
 	case *progressError:
@@ -113,12 +131,17 @@ func (m *marks) read(err error, settled bool) {
 		m.aborted = true
 	case *laterError:
 		m.later = true
-	case *settledError, *Error:
+	case *settledError:
 		settled = true
+	case *Error:
+		settled, m.overloaded = true, m.overloaded || e != nil && e.overloaded
 	}
 	m.invalid = m.invalid || errtree.Matches(err, ErrInvalidPolicy)
 	if h, ok := err.(hinter); ok && !errtree.IsNilPointer(err) {
 		m.hint = max(m.hint, h.RetryAfter())
+	}
+	if o, ok := err.(overloader); ok && !errtree.IsNilPointer(err) {
+		m.overloaded = m.overloaded || o.Overloaded()
 	}
 	if finder, ok := err.(interface{ As(any) bool }); ok && !errtree.IsNilPointer(err) {
 		m.ask(finder.As, settled)
@@ -136,6 +159,10 @@ func (m *marks) ask(as func(any) bool, settled bool) {
 	var h hinter
 	if as(&h) && h != nil {
 		m.hint = max(m.hint, h.RetryAfter())
+	}
+	var o overloader
+	if as(&o) && o != nil {
+		m.overloaded = m.overloaded || o.Overloaded()
 	}
 }
 

@@ -48,7 +48,8 @@ func (c *Call) schedule(repeat func() error) error {
 // failure to those of its kind.
 func (c *Call) countFailure() {
 	p := c.policy
-	if c.progress || p.layer.ResetAfter.Value > 0 && c.took >= p.layer.ResetAfter.Value {
+	if c.progressed() {
+		c.queue.inThrottle = nil
 		clear(c.owned)
 		c.number, c.apart, c.elapsed, c.lastWait = 1, 0, 0, 0
 		if c.timed {
@@ -102,7 +103,7 @@ func (c *Call) checkDeadline() error {
 // reserveRetry makes sure that no breaker will still be open after the wait,
 // then takes a token from every budget, or from none.
 func (c *Call) reserveRetry() error {
-	if err := c.breakerRefuses(c.wait); err != nil || c.progress {
+	if err := c.breakerRefuses(c.wait); err != nil || c.progressed() {
 		return err
 	}
 	p := c.policy
@@ -131,6 +132,7 @@ func (c *Call) breakerRefuses(wait time.Duration) error {
 func (c *Call) announce() {
 	c.phase, c.paused = pausing, time.Time{}
 	c.notify(func(h *spec.Hooks) hook { return h.OnRetry })
+	c.queue.unreported = 0
 	if c.overdue(0, c.wait) {
 		c.finish(c.exhausted(""))
 	}

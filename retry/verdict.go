@@ -17,8 +17,8 @@ type outcome struct {
 	result any // a rejected result, if anyone will look at it
 	verdict
 
-	lastWait, took, wait time.Duration
-	nested               *nestedWatch // nil without UnlessNested
+	lastWait, queued, took, wait time.Duration
+	nested                       *nestedWatch // nil without UnlessNested
 
 	reported bool // it has ended
 	local    bool // its error arose on this side, and says nothing about the dependency
@@ -52,6 +52,9 @@ func (c *Call) record(err error) {
 		began := c.elapsed
 		c.elapsed = c.sinceStart()
 		c.took = c.elapsed - began
+	}
+	if o, ok := err.(*spec.Overload); ok { //nolint:errorlint // an adapter puts it outermost
+		err, c.overloaded = o.Err, true
 	}
 	if c.err = err; err == nil {
 		return
@@ -111,6 +114,12 @@ func (c *Call) conclude(repeat func() error) {
 	}
 }
 
+// progressed reports whether the attempt got far enough to count as the first.
+func (c *Call) progressed() bool {
+	resetAfter := c.policy.layer.ResetAfter.Value
+	return c.progress || resetAfter > 0 && c.took >= resetAfter
+}
+
 // failure returns what was wrong with the latest attempt, or nil.
 func (c *Call) failure() error {
 	if c.err == nil && c.retryable {
@@ -131,4 +140,5 @@ func (c *Call) describe(info *attempt.Info) {
 	info.Number, info.Elapsed, info.Took = c.number, c.elapsed, c.took
 	info.Err, info.Result, info.Retryable, info.Hint = c.err, c.result, c.retryable, c.hint
 	info.LastWait, info.Wait = c.lastWait, c.wait
+	info.Overloaded, info.Queued = c.overloaded || c.hint > 0, c.queued
 }

@@ -61,7 +61,7 @@ func (x *exchange) run(call *retry.Call) {
 
 		if x.last.local {
 			call.Fail(x.last.err)
-		} else if call.Decide(x.last.resp, x.last.err, x.holdForRetry) {
+		} else if call.Decide(x.last.resp, markRefused(x.last.err), x.holdForRetry) {
 			x.inDoubt = x.inDoubt || x.last.leavesDoubt()
 			x.last.drain(x.ctx)
 			x.dropAttempt()

@@ -10,6 +10,7 @@ import (
 
 	"github.com/retrying/retrying/clock"
 	"github.com/retrying/retrying/internal/errtree"
+	"github.com/retrying/retrying/internal/netfault"
 	"github.com/retrying/retrying/internal/spec"
 	"github.com/retrying/retrying/predicate"
 	"github.com/retrying/retrying/retry"
@@ -78,8 +79,28 @@ func (s *sending) checkStatus(clk clock.Clock, inDoubt bool) {
 	stillRunning := inDoubt && code == http.StatusConflict && sendsKey(s.sent)
 	if again || s.unprocessed || stillRunning {
 		asked, _ := retryAfter(s.resp.Header, clk.Now)
-		s.err = retry.Later(&StatusError{Code: code}, max(after, asked))
+		s.err = retry.Later(statusError(code), max(after, asked))
 	}
+}
+
+// statusOverloaded is how Anthropic's API, among others, says 503.
+const statusOverloaded = 529
+
+// statusError returns the error for a status, with a mark if it tells of too much load.
+func statusError(code int) error {
+	err := &StatusError{Code: code}
+	if code == http.StatusTooManyRequests || code == http.StatusServiceUnavailable || code == statusOverloaded {
+		return retry.Overloaded(err)
+	}
+	return err
+}
+
+// markRefused marks a connection that was refused as a sign of too much load.
+func markRefused(err error) error {
+	if netfault.Refused(err) {
+		return &spec.Overload{Err: err}
+	}
+	return err
 }
 
 // leavesDoubt reports whether the server may still be working on the request.

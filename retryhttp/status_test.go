@@ -145,3 +145,16 @@ func TestMissingBodyCountsAsEmpty(t *testing.T) {
 	}
 	s.expect(s.get(), "503", 6)
 }
+
+func TestOnlySignsOfTooMuchLoadAreMarked(t *testing.T) {
+	s := newServer(t, false)
+	for code, want := range map[int]bool{429: true, 503: true, 529: true, 500: false, 502: false, 504: false} {
+		s.play(status(code), status(200)).transport.Statuses = []int{code}
+		testkit.Is(t, testkit.Must(s.client.Get(s.URL)).Body.Close(), nil)
+		testkit.Equal(t, fmt.Sprint(code), s.attempts[0].Overloaded, want)
+	}
+
+	s.play(status(200)).with(retry.BareErrors).Close()
+	_, err := s.transport.RoundTrip(s.request(http.MethodGet, nil))
+	testkit.Equal(t, "a refused connection", fmt.Sprintf("%v %T %T", s.attempts[0].Overloaded, s.attempts[0].Err, err), "true *net.OpError *net.OpError")
+}

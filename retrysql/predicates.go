@@ -87,6 +87,16 @@ func isUnavailable(r report) bool {
 	}, r.mysql)
 }
 
+// markFull marks the error of a server that takes no more connections as a sign of too much load.
+func markFull(err error) error {
+	if anyReport(err, isFull) {
+		return &spec.Overload{Err: err}
+	}
+	return err
+}
+
+func isFull(r report) bool { return r.hasState("53300") || r.mysql == 1040 || r.mysql == 1203 }
+
 // isLostConnection looks at one error of a tree.
 func isLostConnection(err error) bool {
 	switch e := err.(type) { //nolint:errorlint // errtree does the unwrapping

@@ -71,7 +71,8 @@ func InTx[T any](ctx context.Context, db Beginner, txOpts *sql.TxOptions,
 		return none, invalid("the function to retry is nil; pass one")
 	}
 
-	return retry.Get(ctx, func(ctx context.Context) (T, error) {
+	return retry.Get(ctx, func(ctx context.Context) (_ T, err error) {
+		defer func() { err = markFull(err) }()
 		tx, err := db.BeginTx(ctx, txOpts)
 		if err != nil {
 			return none, &beginError{err}

@@ -16,6 +16,7 @@ import (
 
 	"github.com/google/go-cmp/cmp/cmpopts"
 
+	"github.com/retrying/retrying/attempt"
 	"github.com/retrying/retrying/clock"
 	"github.com/retrying/retrying/internal/testkit"
 	"github.com/retrying/retrying/predicate"
@@ -202,5 +203,15 @@ func TestPredicates(t *testing.T) {
 			}
 		}
 		testkit.Equal(t, fmt.Sprint(err), got, strings.Fields(want), cmpopts.EquateEmpty(), cmpopts.SortSlices(strings.Compare))
+	}
+}
+
+func TestFullServerIsMarkedAsOverloaded(t *testing.T) {
+	for failure, want := range map[error]bool{pgError("53300"): true, mysql(1040, "08004"): true, pgError("40001"): false, io.ErrUnexpectedEOF: false} {
+		s, marked := &script{fails: map[string]error{"work": failure}}, false
+		_, err := retrysql.InTx(t.Context(), s.open(t), nil, s.work, stop.After(1), retry.BareErrors,
+			retry.Hooks{AfterAttempt: func(_ context.Context, a attempt.Info) { marked = a.Overloaded }})
+		testkit.Same(t, err, failure)
+		testkit.Equal(t, failure.Error(), marked, want)
 	}
 }

@@ -3,234 +3,234 @@ package throttle
 import (
 	"math"
 	"time"
+
+	"github.com/retrying/retrying/internal/sat"
 )
 
-// A law turns the outcomes of attempts into a pace. It is in one of four modes.
+// A law turns the outcomes of attempts into the time between attempts. Each of its
+// parts answers one question, and has a file of its own:
 //
-//	off       Nothing is held back, until five failures too many raise an alarm:
-//	          those beyond the noise and one in five.
-//	cruising  A failure cuts the rate by a few percent, and by more if others came
-//	          just before. A success raises it, by more the longer the run of
-//	          successes is. Under a rate limit, about one attempt in thirty is refused.
-//	climbing  The right rate is unknown, and grows as in TCP's slow start until
-//	          failures come close together.
-//	holding   Cruising has taken the rate far down, so it is held there for a test.
-//	          Failures that go on even so are noise, which load does not cause. If
-//	          there is noise the law notes its share and climbs, or else cruises on.
+//	pace     How fast may attempts go? It is off until most of them fail.
+//	noise    Which failures does slowing down not cure?
+//	outage   Is the dependency down? Then only probes go.
+//	quota    Do outages recur because a window's quota is spent?
+//	pause    Has the dependency asked everyone to wait?
+//	window   Are failures slow? Then the attempts in flight are bounded too.
+//	badKeys  Do the calls that keep failing have reasons of their own?
 //
-// In any mode, a long run of failures means that the dependency is down, and
-// the law starts to climb from one attempt a second. It switches off once the
-// rate is far above what the callers use.
-//
-// An attempt that was let go before the last cut says nothing of the new rate, so
-// its failure makes no further cut.
+// All of that is an estimate. A [waiter] sees to it that no call is lost to one.
 type law struct {
-	mode mode
-	rate float64 // attempts a second; +Inf while it is off
-	era  uint64  // counts the cuts
+	pace    pace
+	outage  outage
+	quota   quota
+	pause   pause
+	window  window
+	badKeys badKeys
 
-	served  float64 // successes in about the last second
-	best    float64 // the rate of successes before the present trouble
-	depth   float64 // how many times the rate must fall below best before a test
-	density float64 // the share of failures among about the last eight outcomes
-	share   float64 // the same among about the last 64
-	noise   float64 // a share of failures
-	pipe    pipe
+	served, started throughput
+	latency         latency
 
-	successes, failures int // in a row
-	hints               int // failures in a row that asked for a wait
-
-	excess float64 // failures too many
-	tally  tally   // the outcomes since excess was 0, or since the test began
+	down     bool          // by the outage or the pause
+	marks    bool          // the dependency has marked a failure, so the rest are not about load
+	serial   uint64        // of the last attempt
+	feedback time.Duration // how long the last failure took
+	lastGood time.Time     // when the latest attempt started that has succeeded
 }
 
-type mode uint8
+// A result is how one attempt ended.
+type result struct {
+	serial    uint64
+	number    int       // of the attempt in its call
+	callStart time.Time // of the call's first attempt
+	took      time.Duration
+
+	failed     bool
+	progressed bool // it ran for as long as it was healthy, so took is no latency
+	marked     bool // as overloaded
+	timedOut   bool
+	chosen     bool // by IsFailure, so it counts without a mark
+	hint       time.Duration
+}
 
 const (
-	off mode = iota
-	cruising
-	climbing
-	holding
+	// Marked failures take the pace down to about one a minute. Without a mark it
+	// is a guess, and ends at one a second.
+	slowestMarked, slowestGuess = 0.02, 1.0
+
+	// After an outage the pace starts high enough to clear the queue in this time.
+	drainSeconds = 10
+
+	// So many probes go within the time that a call can wait, however long an outage lasts.
+	probesPerWait = 24
+
+	// The pace goes off once it has been this far above the callers' needs for so many attempts.
+	spareFactor, spareRun = 4, 20
+
+	// From this attempt on, a call is halfway to giving up, and its failures count
+	// double toward switching the pace on.
+	lateAttempt = 3
 )
 
-const (
-	tolerated  = 0.2 // share of failures, above the noise
-	alarmLevel = 5   // failures too many
-	downRun    = 10  // failures in a row
-	hintRun    = 3   // hints in a row
+func newLaw(serial uint64) law { return law{pace: pace{rate: math.Inf(1)}, serial: serial} }
 
-	climbStep = 2    // attempts a second, for each success
-	slowest   = 0.05 // attempts a second, while some succeed
+func (l *law) idle() bool { return l.pace.off() && !l.down }
 
-	// Trouble that sets in at a stroke is most likely a limit. If other processes
-	// share that, slowing down cures it only once they all have, so the test waits.
-	shallow, deep = 3, 8
-
-	testLength = 40 // outcomes
-)
-
-// An outcome is how one attempt ended.
-type outcome struct {
-	failed, timedOut bool
-	took, hint       time.Duration
-	after            time.Duration // since the outcome before
-	era              uint64        // in which the attempt was let go
-	othersWait       bool
-}
-
-type tally struct {
-	all, failed float64
-	span        time.Duration
-}
-
-func newLaw() law { return law{rate: math.Inf(1)} }
-
-// window returns the most attempts that should be in flight.
-func (l *law) window() float64 {
-	if l.hintConfirmed() { // after the pause, one probes
-		return 1
+func (l *law) slowest() float64 {
+	if l.marks {
+		return slowestMarked
 	}
-	return l.pipe.window(l.served)
+	return slowestGuess
 }
 
-// down reports whether the run of failures is too long for chance and noise.
-func (l *law) down() bool {
-	return l.failures >= downRun && math.Pow(l.noise, float64(l.failures)) < 1e-6
+// gap returns the time between attempts, for a call that can wait for patience in all.
+func (l *law) gap(now time.Time, patience time.Duration, inFlight, waiting int) time.Duration {
+	gap := sat.Scale(time.Second, 1/max(l.pace.rate, l.slowest()))
+	if l.down {
+		gap = min(max(gap, l.probeGap(now, waiting)), patience/probesPerWait)
+	}
+	probing := l.down && l.pause.confirmed() && inFlight > 0 // after a pause, one at a time
+	if probing || float64(inFlight) >= l.window.size(l.served.perSecond()) {
+		gap = max(gap, min(fullGap, patience/probesPerWait))
+	}
+	return gap
 }
 
-// hintConfirmed reports whether the run of hints is more than failures that come
-// at random would make.
-func (l *law) hintConfirmed() bool {
-	return l.hints >= hintRun && (l.down() || math.Pow(max(l.share, l.noise), float64(l.hints)) < 1e-3)
+// probeGap returns the time between probes. Each costs some call an attempt, so
+// when few share that cost, and the outage is no guess, they go further apart.
+func (l *law) probeGap(now time.Time, waiting int) time.Duration {
+	if l.marks {
+		return l.outage.probeGap(now, min(waiting+1, probeSpacing))
+	}
+	return l.outage.probeGap(now, probeSpacing)
 }
 
-// learn takes in an outcome, and returns how long all attempts are to pause.
-func (l *law) learn(o outcome) (pause time.Duration) {
-	l.measure(o)
-	if l.hintConfirmed() {
-		pause = o.hint
+// overtaken reports whether an attempt has succeeded that started after the call did.
+func (l *law) overtaken(callStart time.Time) bool { return callStart.Before(l.lastGood) }
+
+// exempts reports whether a retry probably has a bad key, and so need not wait.
+func (l *law) exempts(callStart time.Time) bool {
+	return l.badKeys.likely() && l.overtaken(callStart) && (l.down || !l.marks)
+}
+
+// catchUp takes in the attempts that have started while the throttle was idle.
+func (l *law) catchUp(serial uint64) {
+	if serial > l.serial {
+		l.pace.credit(serial - l.serial)
+		l.serial = serial
+	}
+}
+
+// start takes in an attempt that has got its turn.
+func (l *law) start(now time.Time, serial uint64, exempt bool) {
+	l.serial = serial
+	l.outage.start(now)
+	l.quota.start()
+	l.started.add(now, sat.Max)
+	if !l.down && !exempt {
+		l.pace.grow(now, l.feedback)
+	}
+}
+
+// learn takes in a result, while so many calls wait.
+func (l *law) learn(now time.Time, r result, waiting int, longestPause time.Duration) {
+	l.window.relax(now)
+	l.pause.learn(now, r, longestPause)
+	if r.failed {
+		l.fail(now, r, waiting)
+	} else {
+		l.succeed(now, r, waiting)
+	}
+	l.checkOutage(now, waiting)
+}
+
+func (l *law) succeed(now time.Time, r result, waiting int) {
+	if r.number > 1 && l.overtaken(r.callStart) {
+		l.badKeys.succeed()
+	}
+	l.outage.succeed(r)
+	if !r.progressed {
+		l.latency.add(r.took)
+	}
+	if began := now.Add(-r.took); began.After(l.lastGood) {
+		l.lastGood = began
+	}
+	longestGap := sat.Max
+	if l.pace.off() || l.down { // idle time and outages say nothing of a limit
+		longestGap = sat.Scale(time.Second, 1/min(max(l.served.perSecond(), slowestMarked), 1))
+	}
+	l.served.add(now, longestGap)
+
+	switch p, served := &l.pace, l.served.perSecond(); {
+	case p.off():
+	case p.climbing && r.serial <= p.changed: // late news of a burst
+		p.rate = max(p.rate, served)
+	case !l.down && waiting == 0 && p.run >= spareRun && p.rate*(1-p.noise.share) > spareFactor*served:
+		p.set(now, l.serial, math.Inf(1), false)
+		l.window, l.quota = window{}, quota{}
+	}
+}
+
+func (l *law) fail(now time.Time, r result, waiting int) {
+	l.marks = l.marks || r.marked
+	l.quota.fail()
+	overtaken, aboutLoad := r.number > 1 && l.overtaken(r.callStart), r.marked || r.timedOut
+	l.outage.fail(now, r, !overtaken || r.marked)
+	if overtaken && !aboutLoad {
+		l.badKeys.fail()
 	}
 	switch {
-	case l.down():
-		l.best, l.depth, l.noise = max(l.best, l.served), deep, 0
-		l.pipe.blame(o)
-		l.enter(climbing, 1)
-	case o.era != l.era && l.mode != cruising:
-		if l.mode == climbing && !o.failed {
-			l.rate = max(l.rate, l.served) // late news of a burst
-		}
-	case l.mode == holding:
-		l.test(o)
-	case l.mode == off || l.noise > 0:
-		if l.watch(o) || pause > 0 {
-			l.alarm(o)
-		} else if l.mode != off && !o.failed {
-			l.speedUp(o)
-		}
-	case !o.failed:
-		l.speedUp(o)
-	case o.era == l.era:
-		l.slowDown(o)
+	case l.down:
+		l.window.fail(r, &l.latency)
+	case aboutLoad:
+		l.slowDown(now, r, waiting)
+	case overtaken && l.badKeys.likely():
+	case r.chosen || !l.marks:
+		l.slowDown(now, r, waiting)
 	}
-	return pause
 }
 
-func (l *law) measure(o outcome) {
-	l.pipe.measure(o)
-	l.served /= 1 + o.after.Seconds()
-	l.density, l.share = l.density*7/8, l.share*63/64
-	if o.failed {
-		l.density, l.share = l.density+1.0/8, l.share+1.0/64
-		l.successes, l.failures = 0, l.failures+1
-		if l.hints++; o.hint <= 0 {
-			l.hints = 0
-		}
+func (l *law) slowDown(now time.Time, r result, waiting int) {
+	p, served, weight := &l.pace, l.served.perSecond(), 1.0
+	if p.off() && r.number >= lateAttempt {
+		weight = 2
+	}
+	if l.feedback = r.took; !p.fail(r.serial, weight, served) {
 		return
 	}
-	l.served++
-	l.successes, l.failures, l.hints = l.successes+1, 0, 0
-	if l.noise > 0 && math.Pow(1-l.noise, float64(l.successes)) < 1e-6 {
-		l.noise = 0 // it has gone
+	l.window.fail(r, &l.latency)
+	if p.off() {
+		p.set(now, l.serial, max(served, slowestGuess), true)
+		return
+	}
+	most := p.rate
+	if waiting == 0 { // the rate may be far above what is in use
+		most = 2 * max(l.started.perSecond(), served, l.slowest())
+	}
+	if r.hint > max(rounding, l.latency.mean) && served > 0 { // a quota was spent too soon
+		most = min(most, served/(1-p.noise.share))
+	}
+	if p.cut(now, l.serial, served, most); p.noise.proven(now, p.rate) {
+		p.set(now, l.serial, max(p.noise.accept(now), p.rate, l.slowest()), true)
+		l.window = window{}
 	}
 }
 
-func (l *law) count(o outcome) {
-	if l.tally.all > 0 {
-		l.tally.span += o.after
+// checkOutage notes the start or the end of an outage.
+func (l *law) checkOutage(now time.Time, waiting int) {
+	wasDown := l.down
+	if l.pause.confirmed() {
+		l.down = l.pause.left(now) > 0 || !l.outage.seemsOver(now, fullGap)
+	} else {
+		l.down = l.outage.confirmed() && !l.outage.seemsOver(now, answerSlack)
 	}
-	if l.tally.all++; o.failed {
-		l.tally.failed++
+	switch from := max(l.served.perSecond(), slowestGuess); {
+	case l.down && l.pace.off():
+		l.pace.set(now, l.serial, from, true)
+	case wasDown && !l.down:
+		if rate, ok := l.quota.endOutage(now); ok {
+			l.pace.set(now, l.serial, max(rate, l.slowest()), false)
+		} else {
+			l.pace.set(now, l.serial, max(from, float64(waiting)/drainSeconds), true)
+		}
 	}
-}
-
-// watch counts the failures too many, and reports whether they call for an alarm.
-func (l *law) watch(o outcome) bool {
-	l.count(o)
-	if l.excess -= min(l.noise+tolerated, 0.9); o.failed {
-		l.excess++
-	}
-	if l.excess <= 0 {
-		l.excess, l.tally = 0, tally{}
-	}
-	return l.excess >= alarmLevel
-}
-
-// alarm sets the rate to that of the recent successes.
-func (l *law) alarm(o outcome) {
-	l.best, l.depth, l.noise = l.served, deep, 0
-	l.pipe.blame(o)
-	if t := l.tally; t.span > 5*l.pipe.least && t.failed < 0.8*t.all {
-		l.best, l.depth = max(l.best, (t.all-t.failed)/t.span.Seconds()), shallow // served is too low at first
-	}
-	l.enter(climbing, max(l.best, 1))
-	if l.hintConfirmed() { // three failures tell little, and a test at a crawl would take minutes
-		l.best = max(l.best, 3*l.depth)
-	}
-}
-
-func (l *law) speedUp(o outcome) {
-	step := min(climbStep, l.rate)
-	if l.mode == cruising {
-		// The second term lets a slow process catch up with others that share the limit.
-		step = min(l.rate*1e-4*float64(l.successes)+min(0.008, l.rate/200), max(climbStep, l.rate/300))
-		l.best = max(l.best, min(l.served, l.rate))
-	}
-	l.rate += min(step, 1/o.took.Seconds()) // so that it no more than doubles before it is heard of
-	if !o.othersWait && l.rate > 4*l.served && (l.noise > 0 || l.successes >= 20) {
-		l.pipe.horizon = 0
-		l.enter(off, math.Inf(1))
-	}
-}
-
-func (l *law) slowDown(o outcome) {
-	crowding := l.density - 1.0/8 // of the failures before this one
-	// A slow process cuts less, again so that those who share a limit even out.
-	cut := (0.04 + 0.4*crowding) * min(math.Sqrt(l.rate/15), 1)
-	rate := min(l.rate, 4*max(l.served, 1)) * (1 - cut) // from a rate that was really in use
-	l.pipe.blame(o)
-	switch {
-	case l.mode == climbing && (crowding < 0.15 || l.served < 1):
-		l.rate, l.era = max(rate, 1), l.era+1
-	case rate < l.best/l.depth && l.density < 0.75:
-		l.enter(holding, rate)
-	default:
-		l.enter(cruising, max(rate, slowest))
-	}
-}
-
-func (l *law) test(o outcome) {
-	l.count(o)
-	switch t := l.tally; {
-	case t.failed >= 10 && t.all > 12, t.all >= testLength && t.failed >= 3:
-		l.noise, l.pipe.horizon = t.failed/t.all, 0
-		l.enter(climbing, l.best)
-	case t.all >= testLength, t.all >= 25 && t.failed == 0:
-		l.best = l.rate * l.depth * 0.75 // test again if it falls by another quarter
-		l.enter(cruising, l.rate)
-	}
-}
-
-func (l *law) enter(m mode, rate float64) {
-	l.mode, l.rate, l.excess, l.tally = m, rate, 0, tally{}
-	l.era++
 }

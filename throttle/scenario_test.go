@@ -235,7 +235,7 @@ func TestFailuresThatLoadDoesNotCauseDoNotHoldItDown(t *testing.T) {
 		refusal   error
 		slower    time.Duration
 	}{
-		{100, 0.3, errRefused, 2}, {100, 0.1, errRefused, 4}, {100, 0.2, errRefused, 2}, {100, 0.5, errRefused, 2}, {30, 0.33, errRefused, 3},
+		{100, 0.3, errRefused, 2}, {100, 0.1, errRefused, 4}, {100, 0.2, errRefused, 2}, {100, 0.5, errRefused, 4}, {30, 0.33, errRefused, 4},
 		{100, 0.25, retry.Later(errRefused, time.Second), 10},
 	} {
 		eachSeed(t, fmt.Sprint(tt.perSecond, tt.share), func(t *testing.T, seed uint64) {
@@ -286,7 +286,7 @@ func TestProcessesWithSteadyTrafficShareALimit(t *testing.T) {
 			time.Sleep(time.Duration(process) * 7 * time.Millisecond)
 			w.steady(12, time.Minute, w.policy(process, throttle.New(throttle.Settings{})))
 		})
-		expect(t, w.failed <= 40 && w.refused <= 700, "%d failed, %d refused", w.failed, w.refused)
+		expect(t, w.failed <= 40 && w.refused <= 1000, "%d failed, %d refused", w.failed, w.refused)
 	})
 }
 

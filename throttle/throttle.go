@@ -6,7 +6,7 @@
 // accepts. So a rate limit or an outage delays calls, and does not lose them.
 //
 // A Throttle is a retry.Option. Make one for each dependency, and give it to
-// every policy that calls that dependency; of nested calls, to the innermost.
+// every policy that calls that dependency.
 package throttle
 
 import (
@@ -20,8 +20,9 @@ import (
 	"github.com/retrying/retrying/internal/spec"
 )
 
-// ErrBusy is the reason when a call gives up because it has waited for MaxWait,
-// or has found MaxWaiting calls in the queue.
+// ErrBusy is matched by the reason when a call gives up in the queue: it has
+// waited for MaxWait, has found MaxWaiting calls there, or has a deadline that
+// comes before the end of a pause. The message says which.
 var ErrBusy = errors.New("throttle is busy")
 
 // Settings configure a [Throttle]. A zero field takes its default. A field that
@@ -32,38 +33,56 @@ type Settings struct {
 	PerSecond float64
 
 	// MaxWait is the longest that one call may spend in the queue, over all of its
-	// attempts. The default is 2m.
+	// attempts since it last made retry.Progress. The default is 2m.
 	MaxWait time.Duration
 
-	// MaxWaiting is the most calls in the queue. The default is 10,000.
+	// MaxWaiting is the most calls in the queue. The default is 10,000, and unless
+	// there is a PerSecond, attempts beyond the default go unpaced and do not fail.
 	MaxWaiting int
 
-	// IsFailure judges an attempt. By default a failure is a retryable error or
-	// an expired deadline, as for a breaker. An attempt that panicked, or that
-	// failed because its caller cancelled it, counts as nothing.
+	// IsFailure judges an attempt. By default a failure is an error that is
+	// retryable or marked retry.Overloaded, or an expired deadline. An attempt that
+	// panicked, or that failed because its caller cancelled it, counts as nothing,
+	// and one that made progress as a success; IsFailure is not asked about those.
+	//
+	// The strict form never guesses, and suits polls and keys that always fail:
+	//
+	//	IsFailure: func(a attempt.Info) bool { return a.Overloaded }
 	IsFailure func(attempt.Info) bool
 }
 
-// A Throttle holds nothing back while its dependency is healthy. When failures
-// rise it paces the attempts, first come first served, and it speeds up again as
-// they fall. When everything fails it sends about one attempt a second. A
-// Retry-After that three failures in a row confirm pauses all calls. Failures
-// that slowing down does not cure do not hold it down.
+// A Throttle holds nothing back while retries alone can cope. When most attempts
+// fail it paces them, first come first served, and it speeds up again as failures
+// fall. When everything fails it sends only probes. A Retry-After that three
+// failures in a row confirm pauses all calls. Failures that slowing down does not
+// cure do not hold it down.
+//
+// Errors marked retry.Overloaded and timeouts set the pace. Until it has seen a
+// mark, other failures do too, but never below one attempt a second.
+//
+// The pace is an estimate, so a call that can wait no longer makes its attempt out
+// of turn. Only PerSecond, a pause, an outage or a MaxWaiting that you have set can
+// make a call fail in the queue.
 //
 // Waiting in the queue is no attempt, costs no budget token, holds no breaker
 // probe, and is outside retry.AttemptTimeout. It ends with the call's context,
 // and no retry starts past stop.Within.
 //
+// Nested calls may share a throttle: an attempt passes its turn on to the first
+// call that is made with its context.
+//
 // A Throttle is safe for concurrent use. It has no goroutine and no clock: it
 // waits through the policy of each call, so the policies that share one should
-// share a clock. The zero value is invalid.
+// share a clock. If the time goes back, it forgets what it has learned. The zero
+// value is invalid.
 type Throttle struct{ queue *queue }
 
 // New returns a throttle that has seen no failure.
 func New(s Settings) *Throttle {
+	bounded := s.MaxWaiting != 0
 	s.MaxWait = cmp.Or(s.MaxWait, 2*time.Minute)
 	s.MaxWaiting = cmp.Or(s.MaxWaiting, 10_000)
-	return &Throttle{newQueue(s)}
+	return &Throttle{newQueue(s, bounded)}
 }
 
 // Rate returns the attempts a second that the throttle allows as of the last

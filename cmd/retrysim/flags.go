@@ -50,7 +50,7 @@ func outageFlags(flags *flag.FlagSet, o *options) {
 	flags.DurationVar(&o.down, "down", 45*time.Second, fmt.Sprintf("how long the dependency is down, 1s to %v", sim.MaxDown))
 }
 
-const scenarioNames = "ratelimit, outage, flaky or overload"
+const scenarioNames = "ratelimit, outage, flaky, badkeys or overload"
 
 func compareFlags(flags *flag.FlagSet, o *options) {
 	flags.StringVar(&o.scenario, "scenario", "ratelimit", "the `name` of the trouble: "+scenarioNames)

@@ -9,3 +9,5 @@ var passingErrnos = []error{
 	syscall.ENETUNREACH, syscall.ENETDOWN, syscall.ENETRESET, syscall.EHOSTUNREACH, syscall.EHOSTDOWN,
 	syscall.ETIMEDOUT, syscall.EADDRNOTAVAIL, syscall.ENOBUFS,
 }
+
+var refusedErrnos = []error{syscall.ECONNREFUSED}

@@ -8,3 +8,5 @@ var passingErrnos = []error{
 	syscall.ENETUNREACH, syscall.ENETDOWN, syscall.ENETRESET, syscall.EHOSTUNREACH,
 	syscall.ETIMEDOUT, syscall.EADDRNOTAVAIL, syscall.ENOBUFS,
 }
+
+var refusedErrnos = []error{syscall.ECONNREFUSED}

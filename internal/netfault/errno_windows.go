@@ -31,3 +31,9 @@ var passingErrnos = []error{
 	syscall.ENETUNREACH, syscall.ENETDOWN, syscall.ENETRESET, syscall.EHOSTUNREACH, syscall.EHOSTDOWN,
 	syscall.ETIMEDOUT, syscall.EADDRNOTAVAIL, syscall.ENOBUFS,
 }
+
+var refusedErrnos = []error{
+	syscall.Errno(10061), // WSAECONNREFUSED
+	syscall.Errno(1225),  // ERROR_CONNECTION_REFUSED
+	syscall.ECONNREFUSED,
+}

@@ -39,6 +39,11 @@ func Passing(err error) bool {
 		errtree.Any(err, isPassing)
 }
 
+// Refused reports whether err holds a connection that was refused.
+func Refused(err error) bool {
+	return slices.ContainsFunc(refusedErrnos, func(errno error) bool { return errtree.Is(err, errno) })
+}
+
 // IsPassingErrno reports whether err itself is the system's number for such a fault.
 func IsPassingErrno(err error) bool { return slices.Contains(passingErrnos, err) }
 

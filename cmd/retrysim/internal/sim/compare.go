@@ -28,8 +28,11 @@ type Scenario struct {
 	build     func(*Scenario, *rand.Rand) dependency
 }
 
-// A dependency says how long an attempt that arrives now takes, and whether it succeeds.
-type dependency func(now time.Duration) (takes time.Duration, ok bool)
+// A dependency says how long an attempt of a call takes that arrives now, and how it ends.
+type dependency func(now time.Duration, call int) (time.Duration, error)
+
+// errRefused is a 429 or a 503, as the adapters mark it. Any other error is errDown.
+var errRefused = retry.Overloaded(errDown)
 
 const (
 	latency  = 20 * time.Millisecond
@@ -45,6 +48,8 @@ func Scenarios() []Scenario {
 			From: 10 * time.Second, To: 55 * time.Second, calls: 11_500, perSecond: 100, build: downThenLimited},
 		{Name: "flaky", Title: "100 calls a second, and 30% of attempts fail at random",
 			calls: 12_000, perSecond: 100, build: flaky},
+		{Name: "badkeys", Title: "100 calls a second, and half of them always fail",
+			calls: 12_000, perSecond: 100, build: badKeys},
 		{Name: "overload", Title: "280 calls a second to a queue that serves 300, and stalls for 10s",
 			From: 10 * time.Second, To: 20 * time.Second, calls: 33_600, perSecond: 280, timeout: time.Second, build: stallingQueue},
 	}
@@ -54,39 +59,51 @@ func Scenarios() []Scenario {
 func limit(perSecond float64) dependency {
 	const burst = 20
 	tokens, last := float64(burst), time.Duration(0)
-	return func(now time.Duration) (time.Duration, bool) {
+	return func(now time.Duration, _ int) (time.Duration, error) {
 		tokens, last = min(burst, tokens+perSecond*(now-last).Seconds()), now
 		if tokens < 1 {
-			return latency, false
+			return latency, errRefused
 		}
 		tokens--
-		return latency, true
+		return latency, nil
 	}
 }
 
 func downThenLimited(s *Scenario, _ *rand.Rand) dependency {
 	up := limit(300)
-	return func(now time.Duration) (time.Duration, bool) {
+	return func(now time.Duration, call int) (time.Duration, error) {
 		if s.troubled(now) {
-			return latency, false
+			return latency, errRefused
 		}
-		return up(now)
+		return up(now, call)
 	}
 }
 
 func flaky(_ *Scenario, random *rand.Rand) dependency {
-	return func(time.Duration) (time.Duration, bool) { return latency, random.Float64() >= 0.3 }
+	return func(time.Duration, int) (time.Duration, error) { return latency, failIf(random.Float64() < 0.3) }
+}
+
+func badKeys(s *Scenario, random *rand.Rand) dependency {
+	keys := random.Perm(s.calls)
+	return func(_ time.Duration, call int) (time.Duration, error) { return latency, failIf(keys[call] < s.calls/2) }
+}
+
+func failIf(fails bool) error {
+	if fails {
+		return errDown
+	}
+	return nil
 }
 
 // stallingQueue serves attempts in order, also those whose callers have gone.
 func stallingQueue(s *Scenario, _ *rand.Rand) dependency {
 	var free time.Duration
-	return func(now time.Duration) (time.Duration, bool) {
+	return func(now time.Duration, _ int) (time.Duration, error) {
 		if free = max(free, now); s.troubled(free) {
 			free = s.To
 		}
 		free += time.Second / 300
-		return free - now + latency, true
+		return free - now + latency, nil
 	}
 }
 
@@ -146,17 +163,20 @@ func (t *Trial) second(w *world) int {
 	return second
 }
 
-func (t *Trial) attempt(w *world, answer dependency, timeout time.Duration) func(context.Context) error {
-	return func(ctx context.Context) error {
+func (t *Trial) attempt(w *world, answer dependency, timeout time.Duration) func(context.Context, int) error {
+	return func(ctx context.Context, call int) error {
 		if err := w.count(w.elapsed()); err != nil {
 			return err
 		}
 		began := t.second(w)
 		t.Attempts[began]++
-		takes, ok := answer(w.elapsed())
-		if err := w.Sleep(ctx, min(takes, timeout)); err != nil || !ok || takes > timeout {
+		takes, err := answer(w.elapsed(), call)
+		if w.Sleep(ctx, min(takes, timeout)) != nil || takes > timeout {
+			err = context.DeadlineExceeded
+		}
+		if err != nil {
 			t.FailedAttempts++
-			return errDown
+			return err
 		}
 		ended := t.second(w)
 		t.Successes[ended]++
@@ -164,12 +184,13 @@ func (t *Trial) attempt(w *world, answer dependency, timeout time.Duration) func
 	}
 }
 
-func (t *Trial) run(w *world, s *Scenario, policy *retry.Policy, attempt func(context.Context) error) error {
+func (t *Trial) run(w *world, s *Scenario, policy *retry.Policy, attempt func(context.Context, int) error) error {
 	var total time.Duration
+	do := retry.WrapAction(attempt, policy)
 	call := func(ctx context.Context) {
 		t.Calls++
 		began := w.elapsed()
-		if retry.Do(ctx, attempt, policy) != nil {
+		if do(ctx, t.Calls-1) != nil {
 			t.FailedCalls++
 		}
 		t.End = w.elapsed()

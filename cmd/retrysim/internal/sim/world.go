@@ -80,8 +80,17 @@ func (b *bounded) Err() error {
 	return nil
 }
 
+type boundedKey struct{}
+
+func (b *bounded) Value(key any) any {
+	if key == (boundedKey{}) {
+		return b
+	}
+	return b.Context.Value(key)
+}
+
 func timeLeft(ctx context.Context) time.Duration {
-	if b, ok := ctx.(*bounded); ok {
+	if b, ok := ctx.Value(boundedKey{}).(*bounded); ok {
 		return b.end - b.world.elapsed()
 	}
 	return sat.Max
@@ -99,6 +108,9 @@ func (w *world) Sleep(ctx context.Context, d time.Duration) error {
 	}
 	return cmp.Or(w.err, ctx.Err())
 }
+
+// TimeLeft is the time to the deadline of ctx.
+func (*world) TimeLeft(ctx context.Context) time.Duration { return timeLeft(ctx) }
 
 // NewSignal makes the world a [spec.Scheduler], for a throttle's queue.
 func (w *world) NewSignal() spec.Signal { return &signal{world: w, process: w.running} }

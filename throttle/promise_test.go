@@ -1,0 +1,241 @@
+package throttle_test
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/retrying/retrying/attempt"
+	"github.com/retrying/retrying/clock"
+	"github.com/retrying/retrying/internal/testkit"
+	"github.com/retrying/retrying/retry"
+	"github.com/retrying/retrying/stop"
+	"github.com/retrying/retrying/throttle"
+	"github.com/retrying/retrying/wait"
+)
+
+func troubleOf(build func() func(arrival) answer) []trouble { return []trouble{{build: build}} }
+
+func keysBelow(share float64) []trouble {
+	return troubleOf(stateless(func(a arrival) answer { return when(a.key < share, answer{kind: broken}) }))
+}
+
+func quotaOf(most int, period time.Duration) []trouble {
+	return troubleOf(func() func(arrival) answer { return newFixed(most, period) })
+}
+
+func TestOrdinarySituationsCostNoCalls(t *testing.T) {
+	blip := troubleOf(stateless(func(a arrival) answer {
+		return when(a.at > time.Second && a.at < 1050*time.Millisecond, answer{kind: refused})
+	}))
+	gone := troubleOf(func() func(arrival) answer {
+		limit := newBucket(2, 2)
+		return func(a arrival) answer { return when(a.at < 0, limit(a)) }
+	})
+	pending := troubleOf(stateless(func(a arrival) answer { return when(a.sinceCall < seconds(40*a.key), answer{kind: broken}) }))
+
+	for name, tt := range map[string]struct {
+		situation
+		mostLost int           // 0 for as many as plain retries lose
+		longest  time.Duration // 0 for half more than plain retries take
+	}{
+		"half of the keys are bad":   {situation: situation{calls: 6000, perSecond: 100, deadline: time.Minute, troubles: keysBelow(0.5)}},
+		"a job with a fifth bad":     {situation: situation{calls: 3000, workers: 100, troubles: keysBelow(0.2)}},
+		"a blip at a high rate":      {situation: situation{calls: 15_000, perSecond: 5000, deadline: 2 * time.Second, refusals: "marked", troubles: blip}, longest: 5 * time.Second},
+		"a burst after an old limit": {situation: situation{calls: 2000, perSecond: 2000, deadline: 10 * time.Second, quiet: time.Hour, troubles: gone}},
+		"polls that report pending":  {situation: situation{calls: 200, workers: 200, deadline: time.Minute, pollEvery: time.Second, troubles: pending}},
+		"a fixed window":             {situation{calls: 6000, workers: 100, refusals: "marked", troubles: quotaOf(100, time.Second)}, 1, 75 * time.Second},
+		// With no hint, finding so low a limit costs the calls of the first two minutes.
+		"three a minute":              {situation{calls: 60, workers: 3, refusals: "marked", troubles: quotaOf(3, time.Minute)}, 10, 30 * time.Minute},
+		"three a minute, with a hint": {situation{calls: 60, workers: 5, refusals: "hinted", troubles: quotaOf(3, time.Minute)}, 0, 30 * time.Minute},
+	} {
+		t.Run(name, func(t *testing.T) {
+			for seed := range *seeds {
+				s := tt.situation
+				s.seed, s.processes, s.latency, s.refusalLatency, s.spread = seed, 1, latency, latency, 0.05
+				plain, got := s.play(t, nil), s.play(t, &throttle.Settings{})
+				expect(t, got.lost <= cmp.Or(tt.mostLost, plain.lost) && got.end <= max(tt.longest, plain.end*3/2), "plain: %v; throttled: %v", plain, got)
+			}
+		})
+	}
+}
+
+func TestNestedCallsThatShareAThrottleRecover(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		start, failedLate := time.Now(), atomic.Int32{}
+		policy := retry.MustNew(retry.Standard(), retry.AttemptTimeout(5*time.Second), retry.UnlessNested(),
+			throttle.New(throttle.Settings{MaxWait: 30 * time.Second}))
+		inner := retry.WrapAction(func(ctx context.Context, _ int) error {
+			if time.Sleep(latency); time.Since(start) > 10*time.Second && time.Since(start) < 30*time.Second {
+				return errRefused
+			}
+			return ctx.Err()
+		}, policy)
+		var calls sync.WaitGroup
+		for i := range 400 {
+			calls.Go(func() {
+				if retry.Do(t.Context(), func(ctx context.Context) error { return inner(ctx, i) }, policy) != nil && i >= 60 {
+					failedLate.Add(1)
+				}
+			})
+			time.Sleep(time.Second/2 + 1)
+		}
+		calls.Wait()
+		testkit.Equal(t, "calls that began after the outage and failed", failedLate.Load(), 0)
+	})
+}
+
+func TestNestedCallsShareOneTurn(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		th, start := throttle.New(throttle.Settings{PerSecond: 1}), time.Now()
+		for range 5 {
+			testkit.Is(t, retry.Do(t.Context(), func(ctx context.Context) error { return retry.Do(ctx, succeed, th) }, th), nil)
+		}
+		testkit.Equal(t, "time for five", time.Since(start), 4*time.Second)
+	})
+}
+
+// resets are the two ways to say that an attempt of an hour got further.
+var resets = map[string]struct {
+	option retry.Option
+	err    error
+}{
+	"Progress":   {wait.None(), retry.Progress(errRefused)},
+	"ResetAfter": {retry.ResetAfter(time.Second), errRefused},
+}
+
+func TestWatchesThatBreakAfterAHealthyHourAreNotHeldBack(t *testing.T) {
+	for name, reset := range resets {
+		synctest.Test(t, func(t *testing.T) {
+			th, start := throttle.New(throttle.Settings{MaxWait: 30 * time.Second}), time.Now()
+			testkit.Together(100, func(int) {
+				broken := false
+				testkit.Is(t, retry.Do(t.Context(), func(context.Context) error {
+					if broken = !broken; !broken {
+						return nil
+					}
+					time.Sleep(time.Hour)
+					return reset.err
+				}, th, reset.option), nil)
+			})
+			testkit.Equal(t, name, time.Since(start), time.Hour)
+		})
+	}
+}
+
+func TestProgressStartsMaxWaitAgain(t *testing.T) {
+	for name, reset := range resets {
+		fake, attempts := clock.NewFake(), 0
+		err := retry.Do(t.Context(), func(context.Context) error {
+			if attempts++; attempts == 50 {
+				return nil
+			}
+			fake.Advance(time.Second)
+			return reset.err
+		}, throttle.New(throttle.Settings{PerSecond: 1.0 / 6, MaxWait: 30 * time.Second}), reset.option, retry.WithClock(fake))
+		testkit.Equal(t, name, fmt.Sprint(attempts, err), "50 <nil>")
+	}
+}
+
+func TestGateCannotBunchAttemptsPastTheLimit(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		th, slot := throttle.New(throttle.Settings{PerSecond: 1}), make(chan struct{}, 1)
+		gate := retry.Gate(func(context.Context, attempt.Info) (context.Context, func(attempt.Info), error) {
+			slot <- struct{}{}
+			return nil, func(attempt.Info) { <-slot }, nil
+		})
+		var starts []time.Time
+		testkit.Together(15, func(int) {
+			testkit.Is(t, retry.Do(t.Context(), func(context.Context) error {
+				if starts = append(starts, time.Now()); len(starts) == 1 {
+					time.Sleep(10 * time.Second)
+				}
+				return nil
+			}, th, gate), nil)
+		})
+		for i := 2; i < len(starts); i++ {
+			testkit.Equal(t, "gap", starts[i].Sub(starts[i-1]), time.Second)
+		}
+	})
+}
+
+func TestLoneWaiterWithLittleTimeTries(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		th := throttle.New(throttle.Settings{PerSecond: 0.25})
+		bringDown(th)
+		ctx, cancel := context.WithTimeout(t.Context(), 4900*time.Millisecond)
+		defer cancel()
+		testkit.Is(t, retry.Do(ctx, succeed, th), nil)
+	})
+}
+
+func TestPauseHoldsNoCallInVain(t *testing.T) {
+	for _, tt := range []struct {
+		maxWait, deadline, took time.Duration
+		want                    error
+	}{
+		{30 * time.Second, 44 * time.Second, 30 * time.Second, nil},
+		{2 * time.Minute, 20 * time.Second, 0, context.DeadlineExceeded},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			th, start := throttle.New(throttle.Settings{MaxWait: tt.maxWait}), time.Now()
+			for range 3 {
+				_ = retry.Do(t.Context(), func(context.Context) error { return retry.Later(errRefused, time.Minute) }, th, stop.After(1))
+			}
+			ctx, cancel := context.WithTimeout(t.Context(), tt.deadline)
+			defer cancel()
+			err := retry.Do(ctx, succeed, th)
+			testkit.Is(t, err, tt.want)
+			testkit.Equal(t, "time, busy", fmt.Sprint(time.Since(start), errors.Is(err, throttle.ErrBusy)), fmt.Sprint(tt.took, tt.want != nil))
+		})
+	}
+}
+
+func TestEachThrottleHasItsOwnMaxWait(t *testing.T) {
+	fake := retry.WithClock(clock.NewFake())
+	slow, slower := throttle.New(throttle.Settings{PerSecond: 0.1, MaxWait: 15 * time.Second}), throttle.New(throttle.Settings{PerSecond: 0.05, MaxWait: 15 * time.Second})
+	var queued []time.Duration
+	note := retry.Hooks{BeforeAttempt: func(_ context.Context, a attempt.Info) { queued = append(queued, a.Queued) }}
+	for range 2 {
+		testkit.Is(t, retry.Do(t.Context(), succeed, slow, slower, fake, note), nil)
+	}
+	testkit.Equal(t, "queued", queued, []time.Duration{0, 20 * time.Second})
+}
+
+func TestThrottleOutlivesItsClock(t *testing.T) {
+	th, ahead := throttle.New(throttle.Settings{PerSecond: 10, MaxWait: time.Second}), clock.NewFake()
+	ahead.Advance(time.Hour)
+	bringDown(th, retry.WithClock(ahead))
+	behind := clock.NewFake()
+	for range 20 {
+		testkit.Is(t, retry.Do(t.Context(), succeed, th, retry.WithClock(behind)), nil)
+	}
+	testkit.Equal(t, "time", behind.Now().Sub(clock.NewFake().Now()), 1900*time.Millisecond)
+}
+
+func TestErrBusyNamesItsLimit(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		th := throttle.New(throttle.Settings{PerSecond: 0.1, MaxWaiting: 1, MaxWait: time.Second})
+		testkit.Is(t, retry.Do(t.Context(), succeed, th), nil)
+		first := make(chan error)
+		go func() { first <- retry.Do(t.Context(), succeed, th) }()
+		synctest.Wait()
+		full, late := retry.Do(t.Context(), succeed, th), <-first
+		testkit.Is(t, errors.Join(full, late), throttle.ErrBusy)
+		testkit.Mentions(t, full, "throttle is busy: 1 calls are waiting, which is its MaxWaiting")
+		testkit.Mentions(t, late, "throttle is busy: the call has waited for 1s, which is its MaxWait")
+	})
+}
+
+func TestLongOutageGetsOnlyProbes(t *testing.T) {
+	s := situation{calls: 15_000, perSecond: 50, processes: 1, latency: latency, refusalLatency: latency, deadline: 10 * time.Second, refusals: "marked",
+		troubles: troubleOf(stateless(func(a arrival) answer { return when(a.at > 0, answer{kind: refused}) }))}
+	got := s.play(t, &throttle.Settings{})
+	expect(t, got.attempts < s.calls/8, "%v", got)
+}
