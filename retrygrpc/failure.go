@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"google.golang.org/genproto/googleapis/rpc/errdetails"
@@ -35,6 +36,7 @@ type failure struct {
 
 	passing     bool          // its code is one to retry, or it ran into the attempt timeout
 	unprocessed bool          // the server is known to have done nothing
+	overloaded  bool          // the server cannot take the load
 	forbidden   bool          // the server has asked for no retry
 	after       time.Duration // the wait that the server asked for
 }
@@ -43,6 +45,7 @@ func (f *failure) Error() string              { return f.err.Error() }
 func (f *failure) Unwrap() error              { return f.err }
 func (f *failure) GRPCStatus() *status.Status { return status.Convert(f.err) }
 func (f *failure) RetryAfter() time.Duration  { return f.after }
+func (f *failure) Overloaded() bool           { return f.overloaded }
 
 func isPassing(err error) bool {
 	f, ok := errors.AsType[*failure](err)
@@ -68,8 +71,21 @@ func (i *Interceptor) judge(e ending) *failure {
 	}
 	unprocessed := slices.Contains(i.Unprocessed, s.Code())
 	f.passing = listed || unprocessed || e.timedOut && (s.Code() == codes.DeadlineExceeded || s.Code() == codes.Canceled)
+	f.overloaded = s.Code() == codes.Unavailable || s.Code() == codes.ResourceExhausted && !isSizeLimit(s)
 	f.unprocessed = unprocessed || saysWhen || e.unsent
 	return f
+}
+
+// isSizeLimit reports whether gRPC itself has made the status, on either side, for a
+// message that is too large.
+func isSizeLimit(s *status.Status) bool {
+	words := strings.TrimPrefix(s.Message(), "grpc: ")
+	return s.Code() == codes.ResourceExhausted && slices.ContainsFunc(sizeLimits, func(start string) bool { return strings.HasPrefix(words, start) })
+}
+
+var sizeLimits = []string{
+	"received message larger than max", "received message after decompression larger than max",
+	"message after decompression larger than max", "trying to send message larger than max", "message too large",
 }
 
 // readHints reports whether the server has said when to retry.

@@ -283,6 +283,18 @@ func TestHedge(t *testing.T) {
 	equal(t, "hedged writes", r.Hedge.Snapshot().Calls, 0)
 }
 
+func TestOnlySignsOfTooMuchLoadAreMarked(t *testing.T) {
+	marked := func(first handler, opts ...grpc.CallOption) (overloaded bool) {
+		r := newRig(t, first).with(stop.After(1), retry.Hooks{AfterAttempt: func(_ context.Context, a attempt.Info) { overloaded = a.Overloaded }})
+		_, _ = r.call(t.Context(), read, opts...)
+		return overloaded
+	}
+	for code, want := range map[codes.Code]bool{codes.Unavailable: true, codes.ResourceExhausted: true, codes.Internal: false, codes.Aborted: false} {
+		equal(t, code.String(), marked(failing(code)), want)
+	}
+	equal(t, "a reply or a request that is too large", marked(echo, grpc.MaxCallRecvMsgSize(1)) || marked(echo, grpc.MaxCallSendMsgSize(1)), false)
+}
+
 func TestThrottleAgainstResourceExhausted(t *testing.T) {
 	const calls, perSecond, burst = 600, 300, 20
 	var mu sync.Mutex

@@ -8,6 +8,7 @@ package retryotel
 import (
 	"context"
 	"errors"
+	"time"
 
 	"go.opentelemetry.io/otel"
 	"go.opentelemetry.io/otel/attribute"
@@ -49,6 +50,7 @@ const (
 	policyKey    attribute.Key = "retry.policy.name"
 	numberKey    attribute.Key = "retry.attempt.number"
 	waitKey      attribute.Key = "retry.attempt.wait"
+	queuedKey    attribute.Key = "retry.attempt.queued"
 	outcomeKey   attribute.Key = "retry.attempt.outcome"
 	endingKey    attribute.Key = "retry.call.ending"
 	errorTypeKey attribute.Key = "error.type"
@@ -58,8 +60,8 @@ const (
 //
 // Each attempt is a span: a child of the caller's, and the parent of what the
 // function does with its context. It is ended once, whatever happens. The
-// counters retry.calls, retry.attempts and retry.wait.time are kept by the name
-// given with [retry.Name].
+// counters retry.calls, retry.attempts, retry.wait.time and retry.queue.time are
+// kept by the name given with [retry.Name].
 //
 // An instrument that cannot be made is reported to [otel.Handle], and left out.
 func New(s Settings) *retry.Policy {
@@ -77,6 +79,9 @@ func spans(tracer trace.Tracer) retry.Option {
 		return ctx, func(info attempt.Info) {
 			defer span.End()
 			span.SetAttributes(outcome(info)...)
+			if info.Queued > 0 {
+				span.SetAttributes(queuedKey.Float64(info.Queued.Seconds()))
+			}
 			if err := failure(info); err != nil {
 				span.SetStatus(codes.Error, message(err))
 			}
@@ -88,25 +93,28 @@ func counters(meter metric.Meter) retry.Hooks {
 	calls, callsErr := meter.Int64Counter("retry.calls", metric.WithUnit("{call}"), metric.WithDescription("Calls that have ended."))
 	attempts, attemptsErr := meter.Int64Counter("retry.attempts", metric.WithUnit("{attempt}"), metric.WithDescription("Attempts that have ended."))
 	waited, waitedErr := meter.Float64Counter("retry.wait.time", metric.WithUnit("s"), metric.WithDescription("Time in waits that ran to their end."))
-	if err := errors.Join(callsErr, attemptsErr, waitedErr); err != nil {
+	queued, queuedErr := meter.Float64Counter("retry.queue.time", metric.WithUnit("s"), metric.WithDescription("Time in throttles and gates."))
+	if err := errors.Join(callsErr, attemptsErr, waitedErr, queuedErr); err != nil {
 		otel.Handle(err)
 	}
-	if calls == nil || attempts == nil || waited == nil {
+	if calls == nil || attempts == nil || waited == nil || queued == nil {
 		return retry.Hooks{}
 	}
 
-	countWait := func(ctx context.Context, info attempt.Info, seconds float64) {
-		if seconds > 0 {
-			waited.Add(ctx, seconds, metric.WithAttributes(named(info)...))
+	addTime := func(ctx context.Context, counter metric.Float64Counter, info attempt.Info, d time.Duration) {
+		if d > 0 {
+			counter.Add(ctx, d.Seconds(), metric.WithAttributes(named(info)...))
 		}
 	}
 	return retry.Hooks{
-		BeforeAttempt: func(ctx context.Context, info attempt.Info) { countWait(ctx, info, info.LastWait.Seconds()) },
+		BeforeAttempt: func(ctx context.Context, info attempt.Info) { addTime(ctx, waited, info, info.LastWait) },
+		OnRetry:       func(ctx context.Context, info attempt.Info) { addTime(ctx, queued, info, info.Queued) },
 		AfterAttempt: func(ctx context.Context, info attempt.Info) {
 			attempts.Add(ctx, 1, metric.WithAttributes(named(info, outcome(info)...)...))
 		},
 		OnDone: func(ctx context.Context, info attempt.Info, err error) {
-			countWait(ctx, info, info.Wait.Seconds()) // a wait that no attempt followed
+			addTime(ctx, waited, info, info.Wait) // a wait that no attempt followed
+			addTime(ctx, queued, info, info.Queued)
 			calls.Add(ctx, 1, metric.WithAttributes(named(info, withErrorType(err, endingKey.String(ending(info, err)))...)...))
 		},
 	}

@@ -154,6 +154,13 @@ func TestCounters(t *testing.T) {
 	})
 }
 
+func TestTimeInTheQueueShows(t *testing.T) {
+	r := newRig()
+	_ = retry.Do(t.Context(), returning(errSecret), r.policy, throttle.New(throttle.Settings{PerSecond: 0.1}))
+	equal(t, "metric", r.metrics(t)[2], "retry.queue.time{} 18")
+	equal(t, "span", slices.Contains(r.spans.Ended()[1].Attributes(), attribute.Float64("retry.attempt.queued", 9)), true)
+}
+
 func TestEndings(t *testing.T) {
 	inner := retry.Do(t.Context(), returning(errSecret), stop.After(1))
 	for _, tt := range []struct {
