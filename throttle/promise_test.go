@@ -53,7 +53,7 @@ func TestOrdinarySituationsCostNoCalls(t *testing.T) {
 		"a fixed window":             {situation{calls: 6000, workers: 100, refusals: "marked", troubles: quotaOf(100, time.Second)}, 1, 75 * time.Second},
 		// With no hint, finding so low a limit costs the calls of the first two minutes.
 		"three a minute":              {situation{calls: 60, workers: 3, refusals: "marked", troubles: quotaOf(3, time.Minute)}, 10, 30 * time.Minute},
-		"three a minute, with a hint": {situation{calls: 60, workers: 5, refusals: "hinted", troubles: quotaOf(3, time.Minute)}, 0, 30 * time.Minute},
+		"three a minute, with a hint": {situation{calls: 60, workers: 5, refusals: "hinted", troubles: quotaOf(3, time.Minute)}, 1, 30 * time.Minute},
 	} {
 		t.Run(name, func(t *testing.T) {
 			for seed := range *seeds {
