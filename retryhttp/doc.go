@@ -13,3 +13,15 @@
 //
 // The package logs nothing, and puts no URL, header or body in an error.
 package retryhttp
+
+// The life of a request:
+//
+//  1. transport.go finds its policy, and idempotent.go whether it is replayable.
+//  2. exchange.go loops over a retry.Call. Each attempt is one round trip, or a race of them in hedge.go.
+//  3. roundtrip.go copies the request, gets a reader from internal/reqbody, runs prepare.go, and calls Base.
+//  4. internal/delivery watches that call, and judges whether the server can have processed it.
+//  5. status.go turns a response that is worth retrying into an error, with the wait from retryafter.go.
+//  6. The policy decides on a retry. The exchange forbids one if the request may have run and
+//     is not replayable, or if its body is spent.
+//  7. result.go drains and drops a response before a retry, and hands the last one to the caller.
+//  8. With Resume, internal/resume wraps its body, and a break starts a new exchange.

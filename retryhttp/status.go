@@ -37,8 +37,6 @@ var defaultStatuses = []int{
 	http.StatusGatewayTimeout,
 }
 
-func isDefaultStatus(code int) bool { return slices.Contains(defaultStatuses, code) }
-
 // Status matches a [*StatusError] with one of the codes. It is for [retry.On]
 // and [retry.Unless]. A response becomes such an error only if the transport
 // would retry its status, so add any other code to Statuses or Unprocessed.
@@ -66,21 +64,23 @@ func checkCodes(codes []int) string {
 	return ""
 }
 
-// checkStatus sets the error that stands for a response worth retrying. InDoubt
-// says that the server may still be working on another copy of the request.
-func (s *sending) checkStatus(clk clock.Clock, inDoubt bool) {
-	if s.resp == nil {
-		return
+// judgeStatus returns o with the error that stands for its response, if that is
+// worth retrying. This is where a 503 becomes a retry. OtherMayRun says that the
+// server may still be working on another copy of the request.
+func (t *Transport) judgeStatus(o outcome, clk clock.Clock, otherMayRun bool) outcome {
+	if o.resp == nil {
+		return o
 	}
-	code := s.resp.StatusCode
-	again, after := s.transport.classify(s.resp)
-	ensureBody(s.resp) // in case Classify took it away
-	s.unprocessed = slices.Contains(s.transport.Unprocessed, code)
-	stillRunning := inDoubt && code == http.StatusConflict && sendsKey(s.sent)
-	if again || s.unprocessed || stillRunning {
-		asked, _ := retryAfter(s.resp.Header, clk.Now)
-		s.err = retry.Later(statusError(code), max(after, asked))
+	code := o.resp.StatusCode
+	again, after := t.classify(o.resp)
+	ensureBody(o.resp) // in case Classify took it away
+	o.seen.StatusUnprocessed = slices.Contains(t.Unprocessed, code)
+	keyInUse := otherMayRun && code == http.StatusConflict && sendsKey(o.sent)
+	if again || o.seen.StatusUnprocessed || keyInUse {
+		asked, _ := retryAfter(o.resp.Header, clk.Now)
+		o.err = retry.Later(statusError(code), max(after, asked))
 	}
+	return o
 }
 
 // statusOverloaded is how Anthropic's API, among others, says 503.
@@ -101,12 +101,6 @@ func markRefused(err error) error {
 		return &spec.Overload{Err: err}
 	}
 	return err
-}
-
-// leavesDoubt reports whether the server may still be working on the request.
-func (s *sending) leavesDoubt() bool {
-	unanswered := s.resp == nil || s.resp.StatusCode == http.StatusBadGateway || s.resp.StatusCode == http.StatusGatewayTimeout
-	return unanswered && !s.unprocessed
 }
 
 // classify joins Statuses and Classify.

@@ -14,6 +14,7 @@ import (
 	sdkmetric "go.opentelemetry.io/otel/sdk/metric"
 
 	"github.com/retrying/retrying/budget"
+	"github.com/retrying/retrying/clock"
 	"github.com/retrying/retrying/retry"
 	"github.com/retrying/retrying/retryotel"
 	"github.com/retrying/retrying/stop"
@@ -43,7 +44,8 @@ func Example_prometheus() {
 		log.Fatal(err)
 	}
 	defer unwatch() //nolint:errcheck // the program is ending
-	_ = retry.Do(context.Background(), returning(context.DeadlineExceeded), retryotel.New(settings), retry.Name("load"), stop.After(3), tokens)
+	_ = retry.Do(context.Background(), returning(context.DeadlineExceeded), retryotel.New(settings), retry.Name("load"), stop.After(3), tokens,
+		retry.WithClock(clock.NewFake()))
 
 	scrape := httptest.NewRecorder()
 	metrics.ServeHTTP(scrape, httptest.NewRequest(http.MethodGet, "/metrics", nil))

@@ -1,12 +1,9 @@
 package netfault
 
 import (
-	"fmt"
 	"regexp"
 	"slices"
 	"strings"
-
-	"github.com/retrying/retrying/internal/errtree"
 )
 
 // This file has the faults that the standard library reports in errors of no
@@ -27,11 +24,15 @@ var passingByOp = map[string][]string{
 	},
 }
 
+// CannotRewind is what net/http says if it wants to move a request to another
+// connection, and has no way to get its body again.
+const CannotRewind = "net/http: cannot rewind body after connection loss"
+
 // lostConnection holds the starts of messages.
 var lostConnection = []string{
 	"http: server closed idle connection",
 	"http: unexpected EOF reading trailer",
-	cannotRewind,
+	CannotRewind,
 	"stream error: ",
 	"http2: server sent GOAWAY",
 	"http2: Transport received GOAWAY",
@@ -60,44 +61,3 @@ func saysPassing(message string) bool {
 func containsAny(message string, words []string) bool {
 	return slices.ContainsFunc(words, func(w string) bool { return strings.Contains(message, w) })
 }
-
-// A Refusal is the way in which an HTTP/2 request is known not to have been
-// processed (RFC 9113, section 8.7).
-type Refusal int
-
-// The refusals.
-const (
-	NotRefused    Refusal = iota
-	Retiring              // its connection was being closed in good order
-	StreamRefused         // the server turned it away
-	Rejected              // the server closed the connection, with an error, before it got that far
-)
-
-var refusedStream = regexp.MustCompile(`^stream error: stream ID \d+; REFUSED_STREAM`)
-
-// RefusalIn returns the refusal that an error of net/http tells of.
-func RefusalIn(err error) Refusal {
-	refusal := NotRefused
-	errtree.Any(err, func(err error) bool {
-		switch message := strings.TrimPrefix(fmt.Sprint(err), "http2: Transport: cannot retry err ["); {
-		case strings.HasPrefix(message, "http2: Transport received Server's graceful shutdown GOAWAY"),
-			strings.HasPrefix(message, "http2: client conn not usable"):
-			refusal = Retiring
-		case refusedStream.MatchString(message):
-			refusal = StreamRefused
-		case strings.HasPrefix(message, "http2: Transport received GOAWAY from server"),
-			strings.HasPrefix(message, "http2: client conn could not be established"):
-			refusal = Rejected
-		}
-		return refusal != NotRefused
-	})
-	return refusal
-}
-
-// CannotRewind reports whether net/http wanted to move a request to another
-// connection, and had no way to get its body again.
-func CannotRewind(err error) bool {
-	return errtree.Any(err, func(err error) bool { return fmt.Sprint(err) == cannotRewind })
-}
-
-const cannotRewind = "net/http: cannot rewind body after connection loss"

@@ -100,3 +100,10 @@ func (l *Limit) Abandon() {
 	l.kept = false
 	l.Finish()
 }
+
+// PastDeadline reports whether the deadline of ctx has passed. That can be so a
+// moment before ctx shows it.
+func PastDeadline(ctx context.Context) bool {
+	deadline, ok := ctx.Deadline()
+	return ok && time.Until(deadline) <= 0
+}

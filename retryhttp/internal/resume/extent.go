@@ -1,4 +1,4 @@
-package retryhttp
+package resume
 
 import (
 	"errors"
@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/retrying/retrying/retryhttp/internal/httpdate"
 )
 
 // unknown stands for a position or a size that the server has not given.
@@ -36,11 +38,11 @@ func extentOf(resp *http.Response) (extent, error) {
 }
 
 func position(text string) int64 {
-	n, err := strconv.ParseInt(text, 10, 63) // with room to add 1
-	if err != nil || !isDigits(text) {
+	n, err := strconv.ParseUint(text, 10, 62) // with room to add 1
+	if err != nil {
 		return unknown
 	}
-	return n
+	return int64(n)
 }
 
 // A version tells one sequence of bytes at a URL from every other.
@@ -61,7 +63,7 @@ func versionOf(resp *http.Response) (version, bool) {
 	}
 	// A date is strong only if the resource cannot have changed twice within it.
 	v.validator = resp.Header.Get("Last-Modified")
-	modified, hasModified := parseDate(v.validator)
-	sent, hasSent := parseDate(resp.Header.Get("Date"))
+	modified, hasModified := httpdate.Parse(v.validator)
+	sent, hasSent := httpdate.Parse(resp.Header.Get("Date"))
 	return v, hasModified && hasSent && sent.Sub(modified) >= time.Minute
 }

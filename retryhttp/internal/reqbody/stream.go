@@ -1,4 +1,4 @@
-package retryhttp
+package reqbody
 
 import (
 	"context"
@@ -42,7 +42,7 @@ func newStream(source io.ReadCloser, limit int64) *stream {
 	return s
 }
 
-func (s *stream) open(ctx context.Context) (io.ReadCloser, error) {
+func (s *stream) Open(ctx context.Context) (io.ReadCloser, error) {
 	r := &streamReader{stream: s, ctx: ctx}
 	s.update(func() {
 		s.dropReader()
@@ -67,7 +67,7 @@ var (
 	errBodyOverflow = errors.New("more of the request body was read than MaxBuffer keeps")
 )
 
-func (s *stream) hold() error {
+func (s *stream) Hold() error {
 	if s.failure() != nil {
 		return errBodyFailed
 	}
@@ -80,7 +80,7 @@ func (s *stream) hold() error {
 	return nil
 }
 
-func (s *stream) finish() { s.update(func() { s.finished, s.held = true, false }) }
+func (s *stream) Finish() { s.update(func() { s.finished, s.held = true, false }) }
 
 // update runs change under the lock and wakes the reader. Then it closes the
 // source if nobody will read from it again.
@@ -125,11 +125,11 @@ func (s *stream) dropReader() {
 // A streamReader is one attempt's view of a stream.
 type streamReader struct {
 	*stream
-	ctx     context.Context
-	unwatch func() bool
-	offset  int64
-	ended   bool // it has seen the end of the source
-	shut    bool // Close was called
+	ctx         context.Context
+	unwatch     func() bool
+	offset      int64
+	ended       bool // it has seen the end of the source
+	closeCalled bool
 }
 
 func (r *streamReader) Read(p []byte) (int, error) {
@@ -184,7 +184,7 @@ func (r *streamReader) closedError() error {
 
 func (r *streamReader) Close() error {
 	r.update(func() {
-		r.shut = true
+		r.closeCalled = true
 		if r.reader == r {
 			r.dropReader()
 		}
@@ -195,5 +195,5 @@ func (r *streamReader) Close() error {
 func (r *streamReader) isClosed() bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return r.shut
+	return r.closeCalled
 }

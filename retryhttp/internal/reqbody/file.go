@@ -1,0 +1,87 @@
+package reqbody
+
+import (
+	"context"
+	"io"
+	"net/http"
+	"os"
+	"sync"
+	"sync/atomic"
+)
+
+// A fileBody is a regular file, from its offset to its end as they were at the
+// start. It is read in place.
+type fileBody struct {
+	file         *os.File
+	offset, size int64
+	users        atomic.Int32 // the exchange, and each reader that is not done
+}
+
+// newFileBody returns nil for a file that can only be streamed. That includes
+// one that claims to be empty, as those under /proc do.
+func newFileBody(file *os.File) *fileBody {
+	info, err := file.Stat()
+	if err != nil || !info.Mode().IsRegular() || info.Size() == 0 {
+		return nil
+	}
+	offset, err := file.Seek(0, io.SeekCurrent)
+	if err != nil {
+		return nil
+	}
+	b := &fileBody{file: file, offset: offset, size: max(info.Size()-offset, 0)}
+	b.users.Store(1)
+	return b
+}
+
+func (b *fileBody) Open(context.Context) (io.ReadCloser, error) {
+	b.users.Add(1)
+	return &fileReader{r: io.NewSectionReader(b.file, b.offset, b.size), release: sync.OnceFunc(b.Finish)}, nil
+}
+
+func (*fileBody) Hold() error { return nil }
+
+func (b *fileBody) Finish() {
+	if b.users.Add(-1) == 0 {
+		_ = b.file.Close()
+	}
+}
+
+// A fileReader is one round trip's reader of a file. It calls release once: at Close, or
+// at the end of the data, since Prepare may read a body and put another in its place.
+type fileReader struct {
+	r       io.Reader
+	release func()
+	err     atomic.Pointer[error] // what ended the reading, unless Close did
+	closed  atomic.Bool
+}
+
+func (l *fileReader) Read(p []byte) (int, error) {
+	if err := l.err.Load(); err != nil {
+		return 0, *err
+	}
+	if l.closed.Load() {
+		return 0, http.ErrBodyReadAfterClose
+	}
+	n, err := l.r.Read(p)
+	if err != nil && !l.closed.Load() {
+		ended := err
+		l.err.Store(&ended)
+		l.release()
+	}
+	return n, err
+}
+
+func (l *fileReader) Close() error {
+	l.closed.Store(true)
+	l.release()
+	return nil
+}
+
+func (l *fileReader) failure() error {
+	if err := l.err.Load(); err != nil && *err != io.EOF { //nolint:errorlint // only EOF itself is a clean end
+		return *err
+	}
+	return nil
+}
+
+func (l *fileReader) isClosed() bool { return l.closed.Load() }

@@ -1,0 +1,66 @@
+package reqbody
+
+import (
+	"context"
+	"io"
+	"sync"
+)
+
+// Readers are those that one round trip has opened. There can be several, since
+// net/http may ask for another, from any goroutine.
+type Readers struct {
+	mu      sync.Mutex
+	watched []watchedReader
+	openErr error
+}
+
+// Open returns a new reader of b.
+func (r *Readers) Open(ctx context.Context, b Body) (io.ReadCloser, error) {
+	reader, err := b.Open(ctx)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if err != nil {
+		r.openErr = err
+		return nil, err
+	}
+	if watched, ok := reader.(watchedReader); ok {
+		r.watched = append(r.watched, watched)
+	}
+	return reader, nil
+}
+
+// Failure returns the error of the caller's body, if it is known to have failed.
+func (r *Readers) Failure() error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, reader := range r.watched {
+		if err := reader.failure(); err != nil {
+			return err
+		}
+	}
+	return r.openErr
+}
+
+// FirstClosed reports whether the first reader is known to have been closed.
+func (r *Readers) FirstClosed() bool {
+	all := r.all()
+	return len(all) > 0 && all[0].isClosed()
+}
+
+// MayBeUploading reports whether the upload can go on after the response has ended.
+func (r *Readers) MayBeUploading() bool { return len(r.all()) > 0 }
+
+// Interrupt ends the reads that may be blocked.
+func (r *Readers) Interrupt() {
+	for _, reader := range r.all() {
+		if stream, ok := reader.(*streamReader); ok {
+			_ = stream.Close()
+		}
+	}
+}
+
+func (r *Readers) all() []watchedReader {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.watched
+}

@@ -1,0 +1,124 @@
+// Package reqbody says whether a request body can be sent again, and gives each
+// round trip a reader of its own.
+package reqbody
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"net/http"
+	"os"
+	"reflect"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/retrying/retrying/retryhttp/internal/bounded"
+)
+
+// A Body gives each round trip a reader of its own, since Base may still be
+// reading the one before, and sees to it that the caller's body is closed once.
+type Body interface {
+	// Open returns the reader for the next round trip, whose context is ctx.
+	Open(ctx context.Context) (io.ReadCloser, error)
+
+	// Hold says why the body cannot be replayed, or else keeps it replayable
+	// until the next Open or Finish.
+	Hold() error
+
+	// Finish says that no attempt follows. The caller's body is closed now, or
+	// when the last reader is done with it.
+	Finish()
+}
+
+// A watchedReader is a reader of a body that is not in memory.
+type watchedReader interface {
+	io.ReadCloser
+
+	// failure returns the error of the caller's body, if it is known to have failed.
+	failure() error
+
+	isClosed() bool
+}
+
+// New returns nil for a request that has no body.
+func New(req *http.Request, maxBuffer int64) Body {
+	if req.Body == nil || req.Body == http.NoBody {
+		return nil
+	}
+	if req.GetBody != nil {
+		return &getBody{first: req.Body, get: req.GetBody}
+	}
+	if file, ok := req.Body.(*os.File); ok {
+		if body := newFileBody(file); body != nil {
+			return body
+		}
+	}
+	return newStream(req.Body, maxBuffer)
+}
+
+// CanSendTwice reports whether b, which may be nil, can have two readers at the same time.
+func CanSendTwice(b Body) bool {
+	_, hasGetBody := b.(*getBody)
+	return b == nil || hasGetBody
+}
+
+// A getBody is the body of a request that has GetBody.
+type getBody struct {
+	first io.ReadCloser // the caller's
+	taken atomic.Bool   // first is no longer ours to close
+	get   func() (io.ReadCloser, error)
+}
+
+func (b *getBody) Open(ctx context.Context) (io.ReadCloser, error) {
+	body := b.first
+	if b.taken.Swap(true) {
+		var err error
+		if body, err = b.get(); err != nil {
+			return nil, err
+		}
+		if body == nil {
+			return nil, errors.New("retryhttp: GetBody returned neither a body nor an error")
+		}
+	}
+	if isInMemory(body) {
+		return body, nil
+	}
+	once := newStream(body, 0) // so that the attempt can end while a read is blocked
+	defer once.Finish()
+	return once.Open(ctx)
+}
+
+func (*getBody) Hold() error { return nil }
+
+func (b *getBody) Finish() {
+	if !b.taken.Swap(true) {
+		closeSoon(b.first, closeTime)
+	}
+}
+
+var nopCloser = reflect.TypeOf(io.NopCloser(new(strings.Reader)))
+
+// isInMemory reports whether body is one that http.NewRequest makes from bytes or
+// a string. It cannot fail or block, and net/http sends it in the same packet as
+// the headers as long as it is not wrapped.
+func isInMemory(body io.ReadCloser) bool {
+	if reflect.TypeOf(body) != nopCloser {
+		return body == http.NoBody
+	}
+	switch reflect.ValueOf(body).Field(0).Interface().(type) {
+	case *strings.Reader, *bytes.Reader, *bytes.Buffer:
+		return true
+	}
+	return false
+}
+
+// closeTime is how long a request waits for the caller's body to close.
+const closeTime = 20 * time.Millisecond
+
+// closeSoon closes body, and waits for that no longer than patience. Closing the
+// body of a server's own request blocks for as long as its sender is silent.
+func closeSoon(body io.Closer, patience time.Duration) {
+	bounded.Run(context.Background(), patience, func() { _ = body.Close() })
+}

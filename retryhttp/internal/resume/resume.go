@@ -1,0 +1,235 @@
+// Package resume is a response body that asks for the rest when it breaks off.
+package resume
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/retrying/retrying/retry"
+)
+
+// A Client makes the requests for the rest.
+type Client interface {
+	// Fetch makes a call for req. Broke, unless it is nil, is the failure of that
+	// call's first attempt. Vet sees each response, and may reject it.
+	Fetch(req *http.Request, broke error, vet func(*http.Response) error) (*http.Response, error)
+
+	// StatusError returns the error for a response that is of no use.
+	StatusError(code int) error
+}
+
+type body struct {
+	client  Client
+	req     *http.Request // a copy of the caller's
+	version version
+
+	next  int64 // the position in the resource of the next byte to deliver
+	end   int64 // where the body ends; may be unknown
+	size  int64 // of the resource; may be unknown
+	ended error // what every further Read returns
+
+	part    io.Reader // the rest of the present response; nil if that has ended
+	partial bool      // it is a range, so its end need not be that of the body
+	gained  bool      // it has delivered a byte
+	broke   error     // what ended it, unless it ended well
+
+	cancel func() // ends the context of req, and so a search for the next part
+
+	mu     sync.Mutex // Close may come from another goroutine
+	closer io.Closer  // of the present response; nil once the body is closed
+}
+
+// Enable gives resp, the answer to a GET, a body that resumes, if that can be done safely.
+func Enable(resp *http.Response, req *http.Request, client Client) {
+	if resp.StatusCode != http.StatusOK && resp.StatusCode != http.StatusPartialContent || resp.Body == http.NoBody {
+		return
+	}
+	v, strong := versionOf(resp)
+	e, err := extentOf(resp)
+	if !strong || err != nil {
+		return
+	}
+	if e.end == 0 { // a Base other than net/http may have left the length out
+		e.end, e.size = unknown, unknown
+	}
+	ctx, cancel := context.WithCancel(req.Context())
+	resp.Body = &body{
+		client: client, req: req.Clone(ctx), cancel: cancel, version: v,
+		next: e.start, end: e.end, size: e.size, part: resp.Body, closer: resp.Body,
+	}
+}
+
+func (b *body) Read(p []byte) (int, error) {
+	for b.ended == nil && len(p) > 0 {
+		if b.part == nil {
+			b.ended = b.resume()
+			continue
+		}
+		n, err := b.part.Read(p)
+		b.next += int64(n)
+		b.gained = b.gained || n > 0
+		if err != nil {
+			b.endPart(err)
+		}
+		if n > 0 || err == nil {
+			return n, nil
+		}
+	}
+	if b.ended != nil {
+		b.cancel()
+	}
+	return 0, b.ended
+}
+
+// endPart notes that the present response has ended with err.
+func (b *body) endPart(err error) {
+	clean := err == io.EOF //nolint:errorlint // only EOF itself is a clean end
+	b.part, b.broke = nil, err
+	switch {
+	case b.end != unknown && b.next >= b.end, clean && b.end == unknown && !b.partial:
+		b.ended = io.EOF
+	case clean && b.partial:
+		b.broke = nil
+	case clean:
+		b.broke = io.ErrUnexpectedEOF
+	}
+}
+
+// resume finds the next part, or returns the error that ends the body. If the
+// last part broke off, that is the first attempt of the call, so that the policy
+// judges it, waits and counts as after any other failure.
+func (b *body) resume() error {
+	if !b.replace(http.NoBody) {
+		return http.ErrBodyReadAfterClose
+	}
+	broke := b.broke
+	if b.gained {
+		broke = retry.Progress(broke)
+	}
+	resp, err := b.client.Fetch(b.requestForRest(), broke, b.vet)
+	if err != nil {
+		return hideEOF(err)
+	}
+	if !b.replace(resp.Body) {
+		return http.ErrBodyReadAfterClose
+	}
+	switch resp.StatusCode {
+	case http.StatusOK, http.StatusPartialContent:
+		b.part, b.partial, b.gained = resp.Body, resp.StatusCode == http.StatusPartialContent, false
+		return nil
+	case http.StatusRequestedRangeNotSatisfiable: // a body of unknown length may have been whole
+		if b.end == unknown && resp.Header.Get("Content-Range") == fmt.Sprint("bytes */", b.next) {
+			return io.EOF
+		}
+	}
+	return cannotResume(b.client.StatusError(resp.StatusCode))
+}
+
+func (b *body) requestForRest() *http.Request {
+	req := b.req.Clone(b.req.Context())
+	if b.version.unzipped { // it has to be fetched whole, and skipped through
+		return req
+	}
+	if req.Header == nil {
+		req.Header = make(http.Header)
+	}
+	for name := range req.Header {
+		if strings.EqualFold(name, "Range") || strings.EqualFold(name, "If-Range") {
+			delete(req.Header, name)
+		}
+	}
+	span := fmt.Sprint("bytes=", b.next, "-")
+	if b.end != b.size {
+		span += strconv.FormatInt(b.end-1, 10)
+	}
+	req.Header.Set("Range", span)
+	req.Header.Set("If-Range", b.version.validator)
+	return req
+}
+
+// vet checks that resp goes on from where the body broke off, and leaves it
+// with a body that starts there. An attempt succeeds only once it has a new
+// byte, or a server that always breaks off at once would be asked for ever.
+func (b *body) vet(resp *http.Response) error {
+	if resp.StatusCode != http.StatusOK && resp.StatusCode != http.StatusPartialContent {
+		return nil
+	}
+	e, err := b.check(resp)
+	if err != nil {
+		return retry.Permanent(cannotResume(err))
+	}
+	if b.size == unknown && e.size != unknown {
+		if b.size = e.size; b.end == unknown {
+			b.end = e.size
+		}
+	}
+
+	var rest io.Reader = resp.Body
+	for _, end := range [...]int64{e.end, b.end} {
+		if end != unknown {
+			rest = io.LimitReader(rest, end-e.start)
+		}
+	}
+	buffered := bufio.NewReader(rest)
+	if _, err := io.CopyN(io.Discard, buffered, b.next-e.start); err != nil {
+		return unexpected(err)
+	}
+	whole := resp.StatusCode == http.StatusOK && (b.end == unknown || b.end == b.next)
+	if _, err := buffered.Peek(1); err != nil && (!whole || err != io.EOF) { //nolint:errorlint // only EOF itself is a clean end
+		return unexpected(err)
+	}
+	resp.Body = struct {
+		io.Reader
+		io.Closer
+	}{buffered, resp.Body}
+	return nil
+}
+
+// check returns the extent of resp, if that is of use.
+func (b *body) check(resp *http.Response) (extent, error) {
+	if v, _ := versionOf(resp); v != b.version {
+		return extent{}, errors.New("the resource has changed")
+	}
+	e, err := extentOf(resp)
+	switch {
+	case err != nil:
+		return e, err
+	case e.size != unknown && (e.size < b.next || b.size != unknown && e.size != b.size):
+		return e, errors.New("the size of the resource has changed")
+	case e.start > b.next, resp.StatusCode == http.StatusPartialContent && (e.end <= b.next || b.version.unzipped):
+		return e, fmt.Errorf("it holds bytes %d to %d, and byte %d is next", e.start, e.end-1, b.next)
+	}
+	return e, nil
+}
+
+// replace closes the present response, and puts next in its place. If the body
+// has been closed, it closes next and reports false.
+func (b *body) replace(next io.Closer) bool {
+	b.mu.Lock()
+	spent, open := next, b.closer != nil
+	if open {
+		spent, b.closer = b.closer, next
+	}
+	b.mu.Unlock()
+	_ = spent.Close()
+	return open
+}
+
+func (b *body) Close() error {
+	defer b.cancel()
+	b.mu.Lock()
+	closer := b.closer
+	b.closer = nil
+	b.mu.Unlock()
+	if closer == nil {
+		return nil
+	}
+	return closer.Close()
+}

@@ -1,0 +1,99 @@
+package retryhttp
+
+import (
+	"context"
+	"io"
+	"net/http"
+	"time"
+
+	"github.com/retrying/retrying/retryhttp/internal/bounded"
+	"github.com/retrying/retrying/retryhttp/internal/delivery"
+	"github.com/retrying/retrying/retryhttp/internal/reqbody"
+)
+
+// An outcome is how a round trip ended. A response that is worth retrying has an err too.
+type outcome struct {
+	resp       *http.Response
+	sent       *http.Request // what resp answers
+	err        error
+	localFault bool // err arose on this side
+	seen       delivery.Seen
+}
+
+// mayHaveRun reports whether the server can have processed the request.
+func (o *outcome) mayHaveRun() bool { return delivery.Judge(o.seen) == delivery.Unknown }
+
+// mayStillRun reports whether the server can still be working on it.
+func (o *outcome) mayStillRun() bool {
+	unanswered := o.resp == nil || o.resp.StatusCode == http.StatusBadGateway || o.resp.StatusCode == http.StatusGatewayTimeout
+	return unanswered && o.mayHaveRun()
+}
+
+// A result is the outcome of a round trip, and what that still holds.
+type result struct {
+	outcome
+	cancel      context.CancelCauseFunc
+	readers     *reqbody.Readers
+	readBlocked bool // a read of the response body has not returned
+}
+
+// failedResult returns the result of an attempt that came to no round trip.
+func failedResult(err error) *result {
+	return &result{outcome: outcome{err: err}, cancel: func(error) {}, readers: new(reqbody.Readers)}
+}
+
+// fail puts err in the place of the response.
+func (r *result) fail(err error) {
+	r.drop()
+	r.outcome = outcome{err: err}
+}
+
+// Reading a dropped response to its end saves its connection. Past these
+// bounds, a new connection is cheaper.
+const (
+	drainBytes = 256 << 10
+	drainTime  = 100 * time.Millisecond
+)
+
+// drain reads what is left of the response, within bounds.
+func (r *result) drain(ctx context.Context) {
+	if r.resp == nil || r.resp.Body == http.NoBody {
+		return
+	}
+	body := r.resp.Body
+	r.readBlocked = !bounded.Run(ctx, drainTime, func() {
+		_, _ = io.CopyN(io.Discard, body, drainBytes+1) // one more, to reach the EOF
+	})
+}
+
+// drop frees all that the result holds. Cancelling comes first, since closing
+// some bodies waits for a read that has stalled.
+func (r *result) drop() {
+	r.cancel(nil)
+	r.readers.Interrupt()
+	if r.readBlocked {
+		go closeBody(r.resp)
+	} else {
+		closeBody(r.resp)
+	}
+	r.resp = nil
+}
+
+// handOver returns the response, for the caller. Release runs once that is done
+// with it. The body of a 101 response stays writable.
+//
+// Code that reads a body to its end and never closes it loses nothing under
+// net/http, so with releaseAtEOF the context that we add does not pile up either.
+func (r *result) handOver(release func(), releaseAtEOF bool) *http.Response {
+	resp, uploading := r.resp, r.readers.MayBeUploading()
+	if resp.Body == http.NoBody && !uploading {
+		release()
+		return resp
+	}
+	w, upgraded := resp.Body.(io.Writer)
+	body := &responseBody{resp.Body, release, releaseAtEOF && !uploading && !upgraded}
+	if resp.Body = body; upgraded {
+		resp.Body = &upgradedBody{body, w}
+	}
+	return resp
+}
