@@ -20,8 +20,8 @@ type circuit struct {
 
 	// Written under the lock. Reading them without it lets the calls on a
 	// healthy dependency pass with no contention.
-	era      atomic.Uint64
-	troubled atomic.Bool // the window holds a failure
+	generation  atomic.Uint64
+	hasFailures atomic.Bool // the window holds a failure
 
 	mu       sync.Mutex
 	window   window    // when closed
@@ -31,7 +31,7 @@ type circuit struct {
 	refusals int       // when half-open: attempts that found no probe free
 	spare    int       // when half-open: probes beyond Probes, for nested calls
 
-	changes announcer
+	changes notifier
 }
 
 func (c *circuit) String() string {
@@ -40,11 +40,11 @@ func (c *circuit) String() string {
 
 func (c *circuit) Timed() bool { return c.IsFailure != nil }
 
-func (c *circuit) current() era { return era(c.era.Load()) }
+func (c *circuit) current() generation { return generation(c.generation.Load()) }
 
 func (c *circuit) Admit(ctx context.Context, clk clock.Clock) (context.Context, spec.Ticket, error) {
-	if e := c.current(); e.state() == Closed {
-		return ctx, spec.Ticket{Generation: uint64(e)}, nil
+	if g := c.current(); g.state() == Closed {
+		return ctx, spec.Ticket{Generation: uint64(g)}, nil
 	}
 	// OnChange runs before a probe is taken, so that its panic cannot lose one.
 	now := clk.Now()
@@ -67,17 +67,17 @@ func (c *circuit) Report(t spec.Ticket, clk clock.Clock, info attempt.Info, outc
 	if c.IsFailure != nil && outcome != spec.Progressed {
 		failed = c.judge(t, info)
 	}
-	began := era(t.Generation)
-	if !failed && began.state() == Closed && !c.troubled.Load() {
+	began := generation(t.Generation)
+	if !failed && began.state() == Closed && !c.hasFailures.Load() {
 		return
 	}
 	var now time.Time
 	if failed {
 		now = clk.Now()
 	}
-	turnedAway := t.Probe != nil && wasRefused(info.Err)
+	refusedInside := t.Probe != nil && wasRefused(info.Err)
 	c.update(func() {
-		if began == c.current() && (t.Probe == nil || c.useProbe(t.Probe, turnedAway)) {
+		if began == c.current() && (t.Probe == nil || c.useProbe(t.Probe, refusedInside)) {
 			c.count(failed, now)
 		}
 	})
@@ -129,7 +129,7 @@ func (c *circuit) update(change func()) {
 	change()
 	c.mu.Unlock()
 	if c.OnChange != nil {
-		c.changes.announce(c.OnChange)
+		c.changes.notify(c.OnChange)
 	}
 }
 
@@ -140,12 +140,12 @@ func (c *circuit) coolingAt(now time.Time, wait time.Duration) bool {
 	return sat.Add(now.Sub(c.openedAt), wait) < c.Cooldown
 }
 
-// count takes in the outcome of an attempt that began in the current era.
+// count takes in the outcome of an attempt that began in the current generation.
 func (c *circuit) count(failed bool, now time.Time) {
 	trip := failed
 	if c.current().state() == Closed {
 		failures := c.window.add(failed, c.Window)
-		c.troubled.Store(failures > 0)
+		c.hasFailures.Store(failures > 0)
 		trip = failures >= c.Failures
 	} else if !failed {
 		if c.passed++; c.passed == c.Probes {
@@ -158,13 +158,13 @@ func (c *circuit) count(failed bool, now time.Time) {
 	}
 }
 
-// enter begins a new era.
+// enter begins a new generation.
 func (c *circuit) enter(to State) {
-	e := c.current()
+	g := c.current()
 	c.window, c.probing, c.passed, c.refusals, c.spare = window{}, 0, 0, 0, 0
-	c.troubled.Store(false)
-	c.era.Store(uint64(e.next(to)))
-	if from := e.state(); from != to && c.OnChange != nil {
+	c.hasFailures.Store(false)
+	c.generation.Store(uint64(g.next(to)))
+	if from := g.state(); from != to && c.OnChange != nil {
 		c.changes.add(from, to)
 	}
 }

@@ -21,11 +21,11 @@ type probeKey struct{ *circuit }
 func (c *circuit) ticket(outer spec.Ticket) (spec.Ticket, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	e := c.current()
+	g := c.current()
 	switch {
-	case e.state() == Closed:
-		return spec.Ticket{Generation: uint64(e)}, nil
-	case e.state() == Open:
+	case g.state() == Closed:
+		return spec.Ticket{Generation: uint64(g)}, nil
+	case g.state() == Open:
 		return spec.Ticket{}, ErrOpen
 	case c.holds(outer):
 		outer.Probe.Spent = true
@@ -35,22 +35,22 @@ func (c *circuit) ticket(outer spec.Ticket) (spec.Ticket, error) {
 	default:
 		c.probing++
 	}
-	return spec.Ticket{Generation: uint64(e), Probe: &spec.Probe{Refusals: c.refusals}}, nil
+	return spec.Ticket{Generation: uint64(g), Probe: &spec.Probe{Refusals: c.refusals}}, nil
 }
 
 // holds reports whether t has one of the present probes. It needs the lock.
 func (c *circuit) holds(t spec.Ticket) bool {
-	return t.Probe != nil && !t.Probe.Spent && era(t.Generation) == c.current()
+	return t.Probe != nil && !t.Probe.Spent && generation(t.Generation) == c.current()
 }
 
 // useProbe reports whether the outcome of a probe says anything about the
 // dependency. It needs the lock.
-func (c *circuit) useProbe(p *spec.Probe, turnedAway bool) bool {
+func (c *circuit) useProbe(p *spec.Probe, refusedInside bool) bool {
 	if p.Spent {
 		return false
 	}
 	p.Spent = true
-	if turnedAway && c.refusals > p.Refusals {
+	if refusedInside && c.refusals > p.Refusals {
 		c.probing--
 		c.spare++
 		return false

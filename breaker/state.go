@@ -29,12 +29,12 @@ func (s State) String() string {
 	return fmt.Sprintf("breaker.State(%d)", int(s))
 }
 
-// An era is one stay in one state: the state in its low bits, and a count of
-// the changes so far above them. A ticket is the era that admitted its attempt.
-type era uint64
+// A generation is one stay in one state: the state in its low bits, and a count of
+// the changes so far above them. A ticket is the generation that admitted its attempt.
+type generation uint64
 
 const stateBits = 2
 
-func (e era) state() State { return State(e & (1<<stateBits - 1)) }
+func (g generation) state() State { return State(g & (1<<stateBits - 1)) }
 
-func (e era) next(s State) era { return (e>>stateBits+1)<<stateBits | era(s) }
+func (g generation) next(s State) generation { return (g>>stateBits+1)<<stateBits | generation(s) }

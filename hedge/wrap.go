@@ -41,13 +41,13 @@ func Wrap[T any](fn func(context.Context) (T, error), h *Hedger, discard func(T)
 		case ctx.Err() != nil:
 			return none, ctx.Err()
 		}
-		r := &race[T]{hedger: h, fn: fn, discard: discard}
-		return r.run(ctx)
+		g := &group[T]{hedger: h, fn: fn, discard: discard}
+		return g.run(ctx)
 	}
 }
 
-// A race is one call and its attempts.
-type race[T any] struct {
+// A group is one call and its attempts.
+type group[T any] struct {
 	hedger  *Hedger
 	fn      func(context.Context) (T, error)
 	discard func(T)
@@ -77,23 +77,23 @@ type result[T any] struct {
 	final    bool // no retry policy would repeat it
 }
 
-func (r *race[T]) run(parent context.Context) (none T, _ error) {
-	r.ctx, r.cancel = context.WithCancel(parent)
-	r.decided, r.started, r.running = make(chan struct{}), 1, 1
-	r.delay = r.hedger.begin()
-	if r.hedger.latencies != nil {
-		r.began = r.hedger.settings.Clock.Now()
+func (g *group[T]) run(parent context.Context) (none T, _ error) {
+	g.ctx, g.cancel = context.WithCancel(parent)
+	g.decided, g.started, g.running = make(chan struct{}), 1, 1
+	g.delay = g.hedger.begin()
+	if g.hedger.latencies != nil {
+		g.began = g.hedger.settings.Clock.Now()
 	}
-	if r.delay > 0 {
-		r.arm()
+	if g.delay > 0 {
+		g.arm()
 	}
-	go r.attempt(true)
+	go g.attempt(true)
 
 	select {
-	case <-r.decided:
+	case <-g.decided:
 	case <-parent.Done():
 	}
-	res := r.close()
+	res := g.close()
 	switch {
 	case res == nil:
 		return none, parent.Err()
@@ -106,52 +106,52 @@ func (r *race[T]) run(parent context.Context) (none T, _ error) {
 }
 
 // arm sets the timer for the next extra attempt. It holds no lock while it calls the clock.
-func (r *race[T]) arm() {
-	stop := r.hedger.settings.Clock.AfterFunc(r.delay, r.addAttempt)
-	r.mu.Lock()
-	over := r.over
-	r.stopTimer = stop
-	r.mu.Unlock()
+func (g *group[T]) arm() {
+	stop := g.hedger.settings.Clock.AfterFunc(g.delay, g.addAttempt)
+	g.mu.Lock()
+	over := g.over
+	g.stopTimer = stop
+	g.mu.Unlock()
 	if over {
 		stop()
 	}
 }
 
-func (r *race[T]) addAttempt() {
-	r.mu.Lock()
-	allowed := r.ctx.Err() == nil && !r.over && (r.result == nil || !r.result.final) && r.hedger.allowExtra()
+func (g *group[T]) addAttempt() {
+	g.mu.Lock()
+	allowed := g.ctx.Err() == nil && !g.over && (g.result == nil || !g.result.final) && g.hedger.allowExtra()
 	if allowed {
-		r.started++
-		r.running++
+		g.started++
+		g.running++
 	}
-	more := r.started <= r.hedger.settings.Extra
-	r.mu.Unlock()
+	more := g.started <= g.hedger.settings.Extra
+	g.mu.Unlock()
 	if !allowed {
 		return
 	}
 	if more {
-		r.arm()
+		g.arm()
 	}
-	go r.attempt(false)
+	go g.attempt(false)
 }
 
 // retryAll is asked whether an error is marked as not to be retried.
 var retryAll = retry.MustNew()
 
-func (r *race[T]) attempt(first bool) {
+func (g *group[T]) attempt(first bool) {
 	var res result[T]
 	defer func() {
 		if !res.returned {
 			res.panicked = recover()
 		}
-		switch late := !r.offer(res, first); {
+		switch late := !g.offer(res, first); {
 		case late && res.panicked != nil:
 			log.Printf("hedge: panic in an attempt whose call had returned: %v\n%s", res.panicked, debug.Stack())
-		case late && res.returned && res.err == nil && r.discard != nil:
-			r.discard(res.value)
+		case late && res.returned && res.err == nil && g.discard != nil:
+			g.discard(res.value)
 		}
 	}()
-	res.value, res.err = r.fn(r.ctx)
+	res.value, res.err = g.fn(g.ctx)
 	if res.err != nil {
 		_, again := retryAll.Delay(attempt.Info{Err: res.err})
 		res.final = !again
@@ -160,62 +160,62 @@ func (r *race[T]) attempt(first bool) {
 }
 
 // offer takes in the end of an attempt, and reports false if the race is over.
-func (r *race[T]) offer(res result[T], first bool) bool {
+func (g *group[T]) offer(res result[T], first bool) bool {
 	succeeded := res.returned && res.err == nil
-	took := r.sinceBegan()
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.over {
+	took := g.sinceBegan()
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.over {
 		return false
 	}
 	if first {
-		r.endFirst(took, succeeded)
+		g.endFirst(took, succeeded)
 	} else if succeeded {
-		r.hedger.countWin()
+		g.hedger.countWin()
 	}
 
 	// A failure marked Permanent or Abort must not be lost to a later one.
 	decisive := succeeded || !res.returned
-	if decisive || r.result == nil || !r.result.final {
-		r.slot, r.result = res, &r.slot
+	if decisive || g.result == nil || !g.result.final {
+		g.slot, g.result = res, &g.slot
 	}
-	if r.running--; decisive || r.running == 0 {
-		r.over = true
-		close(r.decided)
+	if g.running--; decisive || g.running == 0 {
+		g.over = true
+		close(g.decided)
 	}
 	return true
 }
 
 // close ends the race. It returns nil if that was cut short with nothing to show.
-func (r *race[T]) close() *result[T] {
-	took := r.sinceBegan()
-	r.mu.Lock()
-	res, stopTimer := r.result, r.stopTimer
-	if !r.over && res != nil && !res.final {
+func (g *group[T]) close() *result[T] {
+	took := g.sinceBegan()
+	g.mu.Lock()
+	res, stopTimer := g.result, g.stopTimer
+	if !g.over && res != nil && !res.final {
 		res = nil
 	}
-	r.over = true
-	r.endFirst(took, false)
-	r.mu.Unlock()
+	g.over = true
+	g.endFirst(took, false)
+	g.mu.Unlock()
 
 	if stopTimer != nil {
 		stopTimer()
 	}
-	r.cancel()
+	g.cancel()
 	return res
 }
 
 // endFirst tells the hedger, once, how long the first attempt ran. It needs the lock.
-func (r *race[T]) endFirst(took time.Duration, succeeded bool) {
-	if !r.firstEnded && r.hedger.latencies != nil {
-		r.hedger.learn(took, succeeded)
+func (g *group[T]) endFirst(took time.Duration, succeeded bool) {
+	if !g.firstEnded && g.hedger.latencies != nil {
+		g.hedger.learn(took, succeeded)
 	}
-	r.firstEnded = true
+	g.firstEnded = true
 }
 
-func (r *race[T]) sinceBegan() time.Duration {
-	if r.hedger.latencies == nil {
+func (g *group[T]) sinceBegan() time.Duration {
+	if g.hedger.latencies == nil {
 		return 0
 	}
-	return r.hedger.settings.Clock.Now().Sub(r.began)
+	return g.hedger.settings.Clock.Now().Sub(g.began)
 }

@@ -22,4 +22,4 @@ import (
 // of these, the other side may have done it.
 func Transient() OnError { return transient }
 
-var transient = newOnError(spec.Call("predicate.Transient"), netfault.Passing)
+var transient = newOnError(spec.Call("predicate.Transient"), netfault.Transient)

@@ -2,7 +2,6 @@ package retry
 
 import (
 	"context"
-	"time"
 
 	"github.com/retrying/retrying/attempt"
 	"github.com/retrying/retrying/clock"
@@ -27,22 +26,17 @@ type Call struct {
 	policy  *Policy
 	ctx     context.Context // the caller's
 	phase   phase
-	timed   bool  // the clock is read, since something may look at the times
 	polling bool  // without an error predicate, no error is retried
 	ending  error // what the call returns, once it has ended
 
-	attempts int           // all of them, across resets
-	counts                 // since the last reset
-	waited   time.Duration // in waits that ran to their end
-	queue    queueTimes
-	watch    stopwatch     // of elapsed
-	elapsed  time.Duration // as of the last reading
-	paused   time.Time     // when Report began the wait; zero if Next is to begin it
-	earlier  error         // the failure of the attempt before the latest
+	counts  // of attempts and failures
+	timing  // of the call as a whole
+	outcome // of the latest attempt
 
-	outcome
-	held  holdings
-	limit timeout.Limit
+	earlier error // the failure of the attempt before that
+	queue   queueTimes
+	held    permits
+	limit   timeout.Limit
 }
 
 // A phase is where a [Call] is among its steps.
@@ -61,11 +55,11 @@ const (
 // matches [ErrInvalidPolicy].
 func Begin(ctx context.Context, opts ...Option) *Call {
 	c := new(Call) // Begin is small enough to be inlined, which keeps this off the heap
-	c.open(ctx, opts)
+	c.initFrom(ctx, opts)
 	return c
 }
 
-func (c *Call) open(ctx context.Context, opts []Option) {
+func (c *Call) initFrom(ctx context.Context, opts []Option) {
 	p, err := New(opts...)
 	if err == nil && ctx == nil {
 		err = p.invalid(nilContext)
@@ -75,11 +69,11 @@ func (c *Call) open(ctx context.Context, opts []Option) {
 		return
 	}
 	c.init(ctx, p)
-	c.timed = true // Info can be asked at any time
+	c.readsClock = true // Info can be asked at any time
 }
 
 func (c *Call) init(ctx context.Context, p *Policy) {
-	c.policy, c.ctx, c.phase, c.timed = p, ctx, ready, p.timed
+	c.policy, c.ctx, c.phase, c.readsClock = p, ctx, ready, p.readsClock
 }
 
 // Next waits out the pause, if one is due, and starts an attempt. It returns
@@ -90,7 +84,7 @@ func (c *Call) Next() bool {
 	case running:
 		c.finish(c.giveUp(errUnreported, ""))
 	case decided:
-		c.announce()
+		c.runOnRetry()
 	}
 	if c.phase == pausing {
 		c.sleep()
@@ -126,15 +120,16 @@ func (c *Call) Report(err error) (again bool) {
 		c.finish(c.policy.invalid(c.policy.layer.OnResult[0].String() + " needs a result, and Call.Report has none; use Call.Decide"))
 	}
 	if c.Decide(nil, err, nil) {
-		c.announce()
+		c.runOnRetry()
 	}
 	if c.phase == pausing && c.wait > 0 {
-		c.paused = c.policy.clock.Now()
+		c.pauseBegan = c.policy.clock.Now()
 	}
 	return c.phase == pausing
 }
 
-// Decide is [Call.Report] with more to say.
+// Decide ends the attempt with its result and its error, and reports whether a
+// retry is due. It is for adapters, which need more than [Call.Report] offers.
 //
 // If err is nil, the result predicates see result, as they would see a value of
 // an interface type; [Check] tells whether they fit.
@@ -161,7 +156,7 @@ func (c *Call) Decide(result any, err error, repeat func() error) (again bool) {
 // breakers and throttles are told nothing. Fail(nil) reports a success.
 func (c *Call) Fail(err error) {
 	if c.expectReport() {
-		c.local = err != nil
+		c.localFault = err != nil
 		c.record(err)
 		c.conclude(nil)
 	}
@@ -228,8 +223,9 @@ func (c *Call) Close() {
 	}
 }
 
-// Abandon is [Call.Close] without OnDone. Defer it around a loop that only a
-// panic can leave early, to behave as the decorators do.
+// Abandon ends a call that has not ended yet, and does not run OnDone as
+// [Call.Close] does. Defer it around a loop that only a panic can leave early, to
+// behave as the decorators do.
 func (c *Call) Abandon() {
 	if c.phase != ended {
 		c.end(c.unfinished(errClosed))

@@ -37,7 +37,7 @@ func (c *Call) end(err error) {
 	if c.held.tickets.len > 0 || c.held.dones.len > 0 || started && !c.reported {
 		c.release(started, err)
 	}
-	if !c.slept {
+	if !c.waitCompleted {
 		c.wait = 0
 	}
 }
@@ -47,18 +47,18 @@ func (c *Call) notRetryable() error {
 	switch {
 	case c.failure() == nil:
 		return nil
-	case c.cut && !c.permanent && !c.aborted && c.ctx.Err() != nil && errtree.Is(c.err, c.ctx.Err()):
+	case c.failedAfterCancel && !c.permanent && !c.aborted && c.ctx.Err() != nil && errtree.Is(c.err, c.ctx.Err()):
 		return c.interrupted() // the context's error alone would hide the failures before it
 	case c.err == nil || c.policy.errorForm() == DetailedErrors:
 		return c.giveUp(ErrNotRetryable, "")
 	}
-	return settle(c.err)
+	return stripMarks(c.err)
 }
 
 // exhausted returns the error for a call that has reached a limit.
 func (c *Call) exhausted(detail string) error {
 	if c.policy.errorForm() == BareErrors && c.err != nil {
-		return settle(c.err)
+		return stripMarks(c.err)
 	}
 	return c.giveUp(ErrExhausted, detail)
 }
@@ -84,11 +84,11 @@ func (c *Call) unfinished(reason error) error {
 
 func (c *Call) giveUp(reason error, detail string) error {
 	e := &Error{
-		Name: c.policy.layer.Name.Value, Attempts: c.attempts, Waited: c.waited, Reason: reason, Last: settle(c.failure()),
-		detail: detail, expired: c.timeoutUnsaid(), overloaded: c.overloaded,
+		Name: c.policy.layer.Name.Value, Attempts: c.attempts, Waited: c.waited, Reason: reason, Last: stripMarks(c.failure()),
+		detail: detail, hitTimeout: c.errorHidesTimeout(), overloaded: c.overloaded,
 	}
-	if c.cut && errtree.Message(c.earlier) != errtree.Message(c.err) {
-		e.Earlier = settle(c.earlier)
+	if c.failedAfterCancel && errtree.Message(c.earlier) != errtree.Message(c.err) {
+		e.Earlier = stripMarks(c.earlier)
 	}
 	return e
 }

@@ -24,7 +24,7 @@ func (c *Call) enter() {
 		}
 	}
 	c.begin()
-	if c.timed {
+	if c.readsClock {
 		c.beforeAttempt()
 	}
 	if p.layer.UnlessNested {
@@ -83,8 +83,7 @@ func (c *Call) upcoming() attempt.Info {
 // begin counts an attempt, and forgets all of the one before but its failure.
 func (c *Call) begin() {
 	c.earlier = c.failure()
-	c.attempts++
-	c.number++
+	c.addAttempt()
 	lastWait := c.wait
 	c.outcome = outcome{}
 	c.phase, c.lastWait, c.queued = running, lastWait, c.queue.unreported

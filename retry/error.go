@@ -57,7 +57,7 @@ type Error struct {
 	Earlier error
 
 	detail     string // what the message says in place of Reason
-	expired    bool   // the last attempt ran into its AttemptTimeout
+	hitTimeout bool   // the last attempt ran into its AttemptTimeout
 	overloaded bool   // the last attempt had that mark, which Last may not show
 }
 
@@ -109,10 +109,10 @@ func (e *Error) Unwrap() []error {
 	errs := make([]error, 0, 3)
 	for _, err := range [...]error{e.Reason, e.Last, e.Earlier} {
 		if err != nil {
-			errs = append(errs, shield(err))
+			errs = append(errs, nilSafe(err))
 		}
 	}
-	if e.expired {
+	if e.hitTimeout {
 		errs = append(errs, context.DeadlineExceeded)
 	}
 	return errs
@@ -122,7 +122,7 @@ func (e *Error) Unwrap() []error {
 // It is false if the call was cancelled. The errors of net/http and
 // os.IsTimeout rely on this method.
 func (e *Error) Timeout() bool {
-	return e != nil && (holdsTimeout(e.Reason) || !e.cancelled() && (e.expired || holdsTimeout(e.Last)))
+	return e != nil && (holdsTimeout(e.Reason) || !e.cancelled() && (e.hitTimeout || holdsTimeout(e.Last)))
 }
 
 // Temporary makes an *Error a net.Error, as callers of an http.RoundTripper

@@ -20,8 +20,9 @@ func Permanent(err error) error {
 	return &permanentError{mark{err}}
 }
 
-// Abort is like [Permanent], but the mark stays on, so no enclosing call retries
-// err either. It is for work that must not be done twice. Abort(nil) is nil.
+// Abort marks err as not to be retried by any call. Unlike that of [Permanent], the
+// mark stays on, so it holds for enclosing calls too. It is for work that must not
+// be done twice. Abort(nil) is nil.
 func Abort(err error) error {
 	if err == nil {
 		return nil
@@ -74,7 +75,7 @@ func Overloaded(err error) error {
 type mark struct{ err error }
 
 func (m *mark) Error() string { return errtree.Message(m.err) }
-func (m *mark) Unwrap() error { return shield(m.err) }
+func (m *mark) Unwrap() error { return nilSafe(m.err) }
 func (m *mark) Timeout() bool { return holdsTimeout(m.err) }
 func (*mark) marked()         {}
 
@@ -84,9 +85,9 @@ type (
 	progressError   struct{ mark }
 	overloadedError struct{ mark }
 
-	// A settledError hides from enclosing calls the marks inside it that belong
+	// An innerCallError hides from enclosing calls the marks inside it that belong
 	// to the nearest call.
-	settledError struct{ mark }
+	innerCallError struct{ mark }
 
 	laterError struct {
 		mark
@@ -119,22 +120,22 @@ type marks struct {
 	hint    time.Duration // the longest wait asked for
 }
 
-// read adds the marks of err. Settled is true inside the error of another call.
+// read adds the marks of err. InInnerCall is true inside the error of another call.
 // One walk does the work of several errors.As, and does not allocate.
-func (m *marks) read(err error, settled bool) {
+func (m *marks) read(err error, inInnerCall bool) {
 	switch e := err.(type) { //nolint:errorlint // this is the walk
 	case *permanentError:
-		m.permanent = m.permanent || !settled
+		m.permanent = m.permanent || !inInnerCall
 	case *progressError:
-		m.progress = m.progress || !settled
+		m.progress = m.progress || !inInnerCall
 	case *abortError:
 		m.aborted = true
 	case *laterError:
 		m.later = true
-	case *settledError:
-		settled = true
+	case *innerCallError:
+		inInnerCall = true
 	case *Error:
-		settled, m.overloaded = true, m.overloaded || e != nil && e.overloaded
+		inInnerCall, m.overloaded = true, m.overloaded || e != nil && e.overloaded
 	}
 	m.invalid = m.invalid || errtree.Matches(err, ErrInvalidPolicy)
 	if h, ok := err.(hinter); ok && !errtree.IsNilPointer(err) {
@@ -144,17 +145,17 @@ func (m *marks) read(err error, settled bool) {
 		m.overloaded = m.overloaded || o.Overloaded()
 	}
 	if finder, ok := err.(interface{ As(any) bool }); ok && !errtree.IsNilPointer(err) {
-		m.ask(finder.As, settled)
+		m.ask(finder.As, inInnerCall)
 	}
-	errtree.Children(err, func(child error) { m.read(child, settled) })
+	errtree.Children(err, func(child error) { m.read(child, inInnerCall) })
 }
 
 // ask reads an error that shows its contents through an As method, as some
 // lists of errors do.
-func (m *marks) ask(as func(any) bool, settled bool) {
+func (m *marks) ask(as func(any) bool, inInnerCall bool) {
 	var inner marked
 	if as(&inner) && inner != nil {
-		m.read(inner, settled)
+		m.read(inner, inInnerCall)
 	}
 	var h hinter
 	if as(&h) && h != nil {
@@ -166,19 +167,19 @@ func (m *marks) ask(as func(any) bool, settled bool) {
 	}
 }
 
-// settle returns err with its Permanent and Progress marks taken off or hidden.
-func settle(err error) error {
+// stripMarks returns err with its Permanent and Progress marks taken off or hidden.
+func stripMarks(err error) error {
 	switch outermost := err.(type) { //nolint:errorlint // only an outermost mark can be taken off
 	case nil:
 		return nil
 	case *permanentError:
-		return settle(outermost.err)
+		return stripMarks(outermost.err)
 	case *progressError:
-		return settle(outermost.err)
+		return stripMarks(outermost.err)
 	}
 	var m marks
 	if m.read(err, false); m.permanent || m.progress {
-		return &settledError{mark{err}}
+		return &innerCallError{mark{err}}
 	}
 	return err
 }

@@ -34,7 +34,7 @@ func On(p predicate.OnError, opts ...Option) Option {
 		return refused(fmt.Sprintf("retry.On(%v, …)", p), problems...)
 	}
 	limited := slices.ContainsFunc(l.Stops, func(s *spec.Stop) bool { return s.Kind == spec.AfterStop })
-	return &on{When: when.OnError[0], Stops: l.Stops, Waits: l.Waits, Never: l.ClearsStops, Apart: limited || l.ClearsStops}
+	return &on{When: when.OnError[0], Stops: l.Stops, Waits: l.Waits, Never: l.ClearsStops, HasOwnLimit: limited || l.ClearsStops}
 }
 
 type on spec.Case

@@ -30,12 +30,12 @@ type Policy struct {
 	layer *spec.Layer // nil only in the zero Policy
 
 	// These are worked out once, so that a call pays only for what its policy uses.
-	clock       clock.Clock
-	timed       bool // something reads the times in an attempt.Info
-	timeLimited bool // a stop has to be asked again when time has passed
-	supervised  bool // something happens before an attempt, or after a success
+	clock         clock.Clock
+	readsClock    bool // something reads the times in an attempt.Info
+	timeLimited   bool // a stop has to be asked again when time has passed
+	needsFullLoop bool // something happens before an attempt, or after a success
 
-	memo *memo // nil in a policy that serves a single call
+	cache *cache // nil in a policy that serves a single call
 }
 
 // New checks the options and returns them as a policy. The error matches
@@ -49,7 +49,7 @@ func New(opts ...Option) (*Policy, error) {
 }
 
 func newPolicy(opts []Option) (*Policy, error) {
-	p := &Policy{memo: &memo{id: lastID.Add(1)}}
+	p := &Policy{cache: &cache{id: lastID.Add(1)}}
 	if err := p.build(new(spec.Spec), opts); err != nil {
 		return nil, err
 	}
@@ -67,8 +67,8 @@ func (p *Policy) build(s *spec.Spec, opts []Option) error {
 	return nil
 }
 
-// MustNew is like [New] but panics if an option is invalid. It is meant for
-// package-level variables.
+// MustNew returns the options as a policy, and panics if one is invalid. It is
+// meant for package-level variables; see [New].
 func MustNew(opts ...Option) *Policy {
 	p, err := New(opts...)
 	if err != nil {
@@ -81,10 +81,10 @@ func MustNew(opts ...Option) *Policy {
 // a function that returns T. Call it at start-up or in a test to learn of a
 // mistake before the first call does.
 func Check[T any](opts ...Option) error {
-	var j job[T]
+	var r runner[T]
 	p, err := New(opts...)
-	j.fit(p, err, true)
-	return j.err
+	r.bind(p, err, true)
+	return r.err
 }
 
 var standard = MustNew(
@@ -139,22 +139,22 @@ func (p *Policy) plan() {
 	if l.Clock.Given {
 		p.clock = l.Clock.Value
 	}
-	p.timed = len(l.Hooks) > 0 || len(l.Gates) > 0 || len(l.Throttles) > 0 || l.InContext || l.ResetAfter.Value > 0 ||
+	p.readsClock = len(l.Hooks) > 0 || len(l.Gates) > 0 || len(l.Throttles) > 0 || l.InContext || l.ResetAfter.Value > 0 ||
 		slices.ContainsFunc(l.Breakers, spec.Breaker.Timed)
 	p.planFor(l.Stops, l.Waits)
 	for _, c := range l.Cases {
 		p.planFor(c.Stops, c.Waits)
 	}
-	p.supervised = p.timed || l.AttemptTimeout.Value > 0 || l.UnlessNested ||
+	p.needsFullLoop = p.readsClock || l.AttemptTimeout.Value > 0 || l.UnlessNested ||
 		len(l.OnResult) > 0 || len(l.Budgets) > 0 || len(l.Breakers) > 0
 }
 
 func (p *Policy) planFor(stops []*spec.Stop, waits []*spec.Wait) {
 	for _, s := range stops {
-		p.timed = p.timed || s.Timed
+		p.readsClock = p.readsClock || s.Timed
 		p.timeLimited = p.timeLimited || s.Timed && s.HasTimeLimit()
 	}
 	for _, w := range waits {
-		p.timed = p.timed || w.Timed
+		p.readsClock = p.readsClock || w.Timed
 	}
 }

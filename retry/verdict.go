@@ -20,11 +20,11 @@ type outcome struct {
 	lastWait, queued, took, wait time.Duration
 	nested                       *nestedWatch // nil without UnlessNested
 
-	reported bool // it has ended
-	local    bool // its error arose on this side, and says nothing about the dependency
-	expired  bool // it ran into its own timeout
-	cut      bool // it failed after the caller's context had ended
-	slept    bool // the wait after it ran to its end
+	reported          bool // it has ended
+	localFault        bool // its error arose on this side, and says nothing about the dependency
+	hitTimeout        bool // it ran into its AttemptTimeout
+	failedAfterCancel bool // it is a retry that failed after the caller's context had ended
+	waitCompleted     bool // the wait after it ran to its end
 }
 
 // A verdict is what a policy makes of an error.
@@ -47,8 +47,8 @@ func (v *verdict) judge(l *spec.Layer, err error, polling bool) {
 
 // record ends the attempt, and notes its error and the verdict on that.
 func (c *Call) record(err error) {
-	c.reported, c.expired = true, c.limit.Finish()
-	if c.timed {
+	c.reported, c.hitTimeout = true, c.limit.Finish()
+	if c.readsClock {
 		began := c.elapsed
 		c.elapsed = c.sinceStart()
 		c.took = c.elapsed - began
@@ -59,10 +59,10 @@ func (c *Call) record(err error) {
 	if c.err = err; err == nil {
 		return
 	}
-	c.cut = c.earlier != nil && (c.ctx.Err() != nil || c.pastDeadline())
-	if !c.local {
+	c.failedAfterCancel = c.earlier != nil && (c.ctx.Err() != nil || timeout.PastDeadline(c.ctx))
+	if !c.localFault {
 		c.judge(c.policy.layer, c.judgedError(), c.polling)
-		c.local = c.invalid
+		c.localFault = c.invalid
 	}
 }
 
@@ -71,22 +71,16 @@ func (c *Call) reject(result any) { c.retryable, c.result = true, result }
 
 // judgedError returns the attempt's error as predicates and guards see it.
 func (c *Call) judgedError() error {
-	if c.timeoutUnsaid() {
+	if c.errorHidesTimeout() {
 		return &timeout.Error{Err: c.err}
 	}
 	return c.err
 }
 
-// timeoutUnsaid reports whether the attempt failed after its timeout with an
+// errorHidesTimeout reports whether the attempt failed after its timeout with an
 // error that does not match it. Many drivers use words of their own.
-func (c *Call) timeoutUnsaid() bool {
-	return c.expired && c.err != nil && !errtree.Is(c.err, context.DeadlineExceeded)
-}
-
-// pastDeadline can be true a moment before the context shows it.
-func (c *Call) pastDeadline() bool {
-	deadline, ok := c.ctx.Deadline()
-	return ok && time.Until(deadline) <= 0
+func (c *Call) errorHidesTimeout() bool {
+	return c.hitTimeout && c.err != nil && !errtree.Is(c.err, context.DeadlineExceeded)
 }
 
 // conclude tells the verdict to all who wait for it. Then it ends the call, or

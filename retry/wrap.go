@@ -13,32 +13,32 @@ import (
 // [ErrInvalidPolicy] and does not call fn. The same holds for the other
 // decorators, and for [Get] and [Do].
 func Wrap[T any](fn func() (T, error), opts ...Option) func() (T, error) {
-	j := newJob[T](append(slices.Clip(opts), optionFunc(withoutContext)), fn != nil)
-	run := j.decorate(func(context.Context) (T, error) { return fn() })
+	r := newRunner[T](append(slices.Clip(opts), optionFunc(withoutContext)), fn != nil)
+	run := r.decorate(func(context.Context) (T, error) { return fn() })
 	return func() (T, error) { return run(noContext) }
 }
 
-// WrapContext is [Wrap] for a function that takes a context. The end of that
-// context ends the call, in the middle of a wait too.
+// WrapContext decorates a function that takes a context, as [Wrap] does. The end of
+// that context ends the call, in the middle of a wait too.
 func WrapContext[T any](fn func(context.Context) (T, error), opts ...Option) func(context.Context) (T, error) {
-	return newJob[T](opts, fn != nil).decorate(fn)
+	return newRunner[T](opts, fn != nil).decorate(fn)
 }
 
-// WrapArg is [WrapContext] for a function, or a method value, that takes one
+// WrapArg decorates a function, or a method value, that takes a context and one
 // more argument. Every attempt of a call gets the same argument.
 func WrapArg[A, T any](fn func(context.Context, A) (T, error), opts ...Option) func(context.Context, A) (T, error) {
-	j := newJob[T](opts, fn != nil)
+	r := newRunner[T](opts, fn != nil)
 	return func(ctx context.Context, arg A) (T, error) {
-		return j.decorate(func(ctx context.Context) (T, error) { return fn(ctx, arg) })(ctx)
+		return r.decorate(func(ctx context.Context) (T, error) { return fn(ctx, arg) })(ctx)
 	}
 }
 
-// WrapAction is [WrapArg] for a function that returns only an error. A result
-// predicate is invalid here.
+// WrapAction decorates a function that takes a context and an argument, and returns
+// only an error. A result predicate is invalid here.
 func WrapAction[A any](fn func(context.Context, A) error, opts ...Option) func(context.Context, A) error {
-	j := newJob[noResult](opts, fn != nil)
+	r := newRunner[noResult](opts, fn != nil)
 	return func(ctx context.Context, arg A) error {
-		_, err := j.decorate(func(ctx context.Context) (noResult, error) { return noResult{}, fn(ctx, arg) })(ctx)
+		_, err := r.decorate(func(ctx context.Context) (noResult, error) { return noResult{}, fn(ctx, arg) })(ctx)
 		return err
 	}
 }
@@ -46,20 +46,20 @@ func WrapAction[A any](fn func(context.Context, A) error, opts ...Option) func(c
 // Get calls fn now, retrying by the options. It checks them on every call,
 // unless they are a single [*Policy], which is the fastest form.
 func Get[T any](ctx context.Context, fn func(context.Context) (T, error), opts ...Option) (T, error) {
-	var j job[T]
-	room := j.prepare(opts, fn != nil)
-	value, err := j.decorate(fn)(ctx)
-	room.giveBack()
+	var r runner[T]
+	borrowed := r.prepare(opts, fn != nil)
+	value, err := r.decorate(fn)(ctx)
+	borrowed.giveBack()
 	return value, err
 }
 
-// Do is [Get] for a function that returns only an error. A result predicate is
-// invalid here.
+// Do calls a function that returns only an error, retrying by the options as [Get]
+// does. A result predicate is invalid here.
 func Do(ctx context.Context, fn func(context.Context) error, opts ...Option) error {
-	var j job[noResult]
-	room := j.prepare(opts, fn != nil)
-	_, err := j.decorate(func(ctx context.Context) (noResult, error) { return noResult{}, fn(ctx) })(ctx)
-	room.giveBack()
+	var r runner[noResult]
+	borrowed := r.prepare(opts, fn != nil)
+	_, err := r.decorate(func(ctx context.Context) (noResult, error) { return noResult{}, fn(ctx) })(ctx)
+	borrowed.giveBack()
 	return err
 }
 
@@ -69,7 +69,7 @@ func Do(ctx context.Context, fn func(context.Context) error, opts ...Option) err
 //
 // The options must hold a wait, and no result predicate.
 func Poll(ctx context.Context, done func(context.Context) (bool, error), opts ...Option) error {
-	p, room, err := borrow(opts)
+	p, borrowed, err := borrow(opts)
 	switch {
 	case err != nil:
 	case len(p.layer.Waits) == 0:
@@ -77,10 +77,10 @@ func Poll(ctx context.Context, done func(context.Context) (bool, error), opts ..
 	case len(p.layer.OnResult) > 0:
 		err = p.invalid(p.layer.OnResult[0].String() + " cannot apply to retry.Poll; remove it, or use retry.Get")
 	}
-	var j job[bool]
-	j.fit(p, err, done != nil)
-	j.polling, j.rejects = true, func(finished bool) bool { return !finished }
-	_, err = j.run(ctx, done)
-	room.giveBack()
+	var r runner[bool]
+	r.bind(p, err, done != nil)
+	r.polling, r.rejects = true, func(finished bool) bool { return !finished }
+	_, err = r.run(ctx, done)
+	borrowed.giveBack()
 	return err
 }

@@ -34,7 +34,7 @@ func Code(list ...codes.Code) predicate.OnError {
 type failure struct {
 	err error
 
-	passing     bool          // its code is one to retry, or it ran into the attempt timeout
+	transient   bool          // its code is one to retry, or it ran into the attempt timeout
 	unprocessed bool          // the server is known to have done nothing
 	overloaded  bool          // the server cannot take the load
 	forbidden   bool          // the server has asked for no retry
@@ -47,9 +47,9 @@ func (f *failure) GRPCStatus() *status.Status { return status.Convert(f.err) }
 func (f *failure) RetryAfter() time.Duration  { return f.after }
 func (f *failure) Overloaded() bool           { return f.overloaded }
 
-func isPassing(err error) bool {
+func isTransient(err error) bool {
 	f, ok := errors.AsType[*failure](err)
-	return ok && f.passing
+	return ok && f.transient
 }
 
 // An ending is how one attempt ended.
@@ -60,19 +60,19 @@ type ending struct {
 	timedOut bool
 }
 
-// judge returns the failure of an attempt, whose error is not nil.
-func (i *Interceptor) judge(e ending) *failure {
+// classify returns the failure of an attempt, whose error is not nil.
+func (i *Interceptor) classify(e ending) *failure {
 	s := status.Convert(e.err)
 	f := &failure{err: e.err}
-	saysWhen := f.readHints(s, e.trailer)
+	hasHint := f.readHints(s, e.trailer)
 	listed := slices.Contains(i.Codes, s.Code())
 	if i.Codes == nil {
-		listed = s.Code() == codes.Unavailable || s.Code() == codes.ResourceExhausted && saysWhen
+		listed = s.Code() == codes.Unavailable || s.Code() == codes.ResourceExhausted && hasHint
 	}
 	unprocessed := slices.Contains(i.Unprocessed, s.Code())
-	f.passing = listed || unprocessed || e.timedOut && (s.Code() == codes.DeadlineExceeded || s.Code() == codes.Canceled)
+	f.transient = listed || unprocessed || e.timedOut && (s.Code() == codes.DeadlineExceeded || s.Code() == codes.Canceled)
 	f.overloaded = s.Code() == codes.Unavailable || s.Code() == codes.ResourceExhausted && !isSizeLimit(s)
-	f.unprocessed = unprocessed || saysWhen || e.unsent
+	f.unprocessed = unprocessed || hasHint || e.unsent
 	return f
 }
 
@@ -89,15 +89,15 @@ var sizeLimits = []string{
 }
 
 // readHints reports whether the server has said when to retry.
-func (f *failure) readHints(s *status.Status, trailer metadata.MD) (saysWhen bool) {
+func (f *failure) readHints(s *status.Status, trailer metadata.MD) (hasHint bool) {
 	for _, detail := range s.Details() {
 		if info, ok := detail.(*errdetails.RetryInfo); ok && info.GetRetryDelay() != nil && info.GetRetryDelay().AsDuration() >= 0 {
-			f.after, saysWhen = max(f.after, info.GetRetryDelay().AsDuration()), true
+			f.after, hasHint = max(f.after, info.GetRetryDelay().AsDuration()), true
 		}
 	}
 	pushback := trailer.Get("grpc-retry-pushback-ms") // gRFC A6
 	if len(pushback) == 0 {
-		return saysWhen
+		return hasHint
 	}
 	ms, err := strconv.ParseInt(pushback[0], 10, 64)
 	if f.forbidden = err != nil || ms < 0 || len(pushback) > 1; f.forbidden {

@@ -54,7 +54,7 @@ func (i *Interceptor) hedge(ctx, caller context.Context, u unaryCall) *failure {
 		a := &answer{reply: replyType.New().Interface()}
 		opts := append(slices.Clip(shared), grpc.Header(&a.header), grpc.Trailer(&a.trailer), grpc.Peer(&a.peer))
 		switch a.failure = i.invoke(ctx, caller, &unaryCall{u.method, req, a.reply, u.conn, u.invoker, opts}); {
-		case a.failure == nil || !a.failure.passing: // any other status is the server's answer
+		case a.failure == nil || !a.failure.transient: // any other status is the server's answer
 			return a, nil
 		case a.failure.forbidden:
 			return a, retry.Permanent(a.failure)
@@ -63,11 +63,11 @@ func (i *Interceptor) hedge(ctx, caller context.Context, u unaryCall) *failure {
 	}, i.Hedge, nil)(ctx)
 
 	if a == nil { // the context has ended
-		return i.judge(ending{err: status.FromContextError(err).Err(), timedOut: ranOutOfTime(ctx, caller)})
+		return i.classify(ending{err: status.FromContextError(err).Err(), timedOut: ranOutOfTime(ctx, caller)})
 	}
 	proto.Reset(reply)
 	proto.Merge(reply, a.reply)
-	deliver(u.opts, a.header, a.trailer, a.peer)
+	setOutputs(u.opts, a.header, a.trailer, a.peer)
 	return a.failure
 }
 

@@ -89,7 +89,7 @@ func (i *Interceptor) DialOptions() []grpc.DialOption {
 
 // The failures to retry are owned by an On, so that the caller's predicates, which
 // replace None, add to them.
-var defaults = retry.MustNew(retry.Standard(), predicate.None(), retry.On(predicate.Error(isPassing)))
+var defaults = retry.MustNew(retry.Standard(), predicate.None(), retry.On(predicate.Error(isTransient)))
 
 // policyFor returns the policy for one call.
 func (i *Interceptor) policyFor(ctx context.Context, method string) (*retry.Policy, error) {

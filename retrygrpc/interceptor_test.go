@@ -9,13 +9,13 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"google.golang.org/genproto/googleapis/rpc/errdetails"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/connectivity"
-	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/durationpb"
@@ -78,48 +78,48 @@ func TestWhatIsRepeated(t *testing.T) {
 }
 
 func TestServerThatIsDownAndComesUp(t *testing.T) {
-	for _, method := range []string{write, feed} {
-		r := newRig(t, echo)
-		r.expect(read, "hi", codes.OK, 1)
-		r.server.Load().Stop()
-		r.dial().WaitForStateChange(t.Context(), connectivity.Ready)
-		r.PolicyFor = func(context.Context, string) *retry.Policy {
-			return retry.MustNew(retry.Hooks{OnRetry: func(ctx context.Context, a attempt.Info) {
-				if a.Number == 2 {
-					r.start()
-					r.dial().ResetConnectBackoff()
-					for state := r.dial().GetState(); state != connectivity.Ready; state = r.dial().GetState() {
-						r.dial().WaitForStateChange(ctx, state)
+	synctest.Test(t, func(t *testing.T) {
+		for _, method := range []string{write, feed} {
+			r := newRig(t, echo)
+			r.expect(read, "hi", codes.OK, 1)
+			r.server.Load().Stop()
+			r.dial().WaitForStateChange(t.Context(), connectivity.Ready)
+			r.PolicyFor = func(context.Context, string) *retry.Policy {
+				return retry.MustNew(retry.Hooks{OnRetry: func(ctx context.Context, a attempt.Info) {
+					if a.Number == 2 {
+						r.start()
+						r.dial().ResetConnectBackoff()
+						for state := r.dial().GetState(); state != connectivity.Ready; state = r.dial().GetState() {
+							r.dial().WaitForStateChange(ctx, state)
+						}
 					}
-				}
-			}})
+				}})
+			}
+			r.expect(method, "hi", codes.OK, 2)
+			equal(t, "attempts", r.attempts, 1+3)
 		}
-		r.expect(method, "hi", codes.OK, 2)
-		equal(t, "attempts", r.attempts, 1+3)
-	}
+	})
 }
 
 func TestWriteIsNotRepeatedWhenTheServerIsKilledInMidCall(t *testing.T) {
-	for method, attempts := range map[string]int{write: 1, feed: 1, read: 6, watch: 6} {
-		var r *rig
-		r = newRig(t, func(stream grpc.ServerStream, req string) error {
-			go r.server.Load().Stop()
-			return r.hang(stream, req)
-		})
-		r.expect(method, "", codes.Unavailable, 1)
-		equal(t, method, r.attempts, attempts)
-	}
+	synctest.Test(t, func(t *testing.T) {
+		for method, attempts := range map[string]int{write: 1, feed: 1, read: 6, watch: 6} {
+			var r *rig
+			r = newRig(t, func(stream grpc.ServerStream, req string) error {
+				go r.server.Load().Stop()
+				return r.hang(stream, req)
+			})
+			r.expect(method, "", codes.Unavailable, 1)
+			equal(t, method, r.attempts, attempts)
+		}
+	})
 }
 
 func TestWriteIsNotRepeatedIfAnInterceptorDropsTheOptions(t *testing.T) {
-	r := newRig(t, failing(codes.Unavailable))
-	conn := must(grpc.NewClient(r.addr, append(r.DialOptions(), grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithChainUnaryInterceptor(
+	newRig(t, failing(codes.Unavailable)).intercept(
 		func(ctx context.Context, method string, req, reply any, cc *grpc.ClientConn, invoker grpc.UnaryInvoker, _ ...grpc.CallOption) error {
 			return invoker(ctx, method, req, reply, cc)
-		}))...))
-	defer conn.Close() //nolint:errcheck // a test
-	r.dial = func() *grpc.ClientConn { return conn }
-	r.expect(write, "", codes.Unavailable, 1)
+		}).expect(write, "", codes.Unavailable, 1)
 }
 
 func TestNothingOfAnEarlierAttemptIsLeft(t *testing.T) {
@@ -216,24 +216,26 @@ func TestTwoWayStreamIsUntouched(t *testing.T) {
 }
 
 func TestStatusOfTheReturnedError(t *testing.T) {
-	for _, method := range []string{read, watch} {
-		err := newRig(t, retryInfo(codes.ResourceExhausted, time.Second)).expectError(method, "", codes.ResourceExhausted, 6)
-		s := status.Convert(err)
-		equal(t, "message, details, reason", fmt.Sprintln(s.Message(), len(s.Details()), errors.Is(err, retry.ErrExhausted)), "no 1 true\n")
+	synctest.Test(t, func(t *testing.T) {
+		for _, method := range []string{read, watch} {
+			err := newRig(t, retryInfo(codes.ResourceExhausted, time.Second)).expectError(method, "", codes.ResourceExhausted, 6)
+			s := status.Convert(err)
+			equal(t, "message, details, reason", fmt.Sprintln(s.Message(), len(s.Details()), errors.Is(err, retry.ErrExhausted)), "no 1 true\n")
 
-		err = newRig(t, retryInfo(codes.ResourceExhausted, 0)).with(breaker.New(breaker.Settings{Failures: 2})).expectError(method, "", codes.Unavailable, 2)
-		equal(t, "from a breaker", errors.Is(err, breaker.ErrOpen), true)
-		busy := throttle.New(throttle.Settings{PerSecond: 0.001})
-		newRig(t, retryInfo(codes.ResourceExhausted, 0)).with(busy).expect(method, "", codes.Unavailable, 1)
+			err = newRig(t, retryInfo(codes.ResourceExhausted, 0)).with(breaker.New(breaker.Settings{Failures: 2})).expectError(method, "", codes.Unavailable, 2)
+			equal(t, "from a breaker", errors.Is(err, breaker.ErrOpen), true)
+			busy := throttle.New(throttle.Settings{PerSecond: 0.001})
+			newRig(t, retryInfo(codes.ResourceExhausted, 0)).with(busy).expect(method, "", codes.Unavailable, 1)
 
-		ctx, cancel := context.WithCancel(t.Context())
-		_, err = newRig(t, failing(codes.Unavailable)).with(retry.Hooks{OnRetry: func(context.Context, attempt.Info) { cancel() }}).call(ctx, method)
-		equal(t, "cancelled in a wait", status.Code(err), codes.Canceled)
-		ctx, cancel = context.WithTimeout(t.Context(), time.Minute)
-		_, err = newRig(t, retryInfo(codes.Unavailable, 100*time.Second)).with(retry.WithClock(clock.Real())).call(ctx, method)
-		equal(t, "no time for the wait", status.Code(err), codes.DeadlineExceeded)
-		cancel()
-	}
+			ctx, cancel := context.WithCancel(t.Context())
+			_, err = newRig(t, failing(codes.Unavailable)).with(retry.Hooks{OnRetry: func(context.Context, attempt.Info) { cancel() }}).call(ctx, method)
+			equal(t, "cancelled in a wait", status.Code(err), codes.Canceled)
+			ctx, cancel = context.WithTimeout(t.Context(), time.Minute)
+			_, err = newRig(t, retryInfo(codes.Unavailable, 100*time.Second)).with(retry.WithClock(clock.Real())).call(ctx, method)
+			equal(t, "no time for the wait", status.Code(err), codes.DeadlineExceeded)
+			cancel()
+		}
+	})
 }
 
 func TestResultPredicateSeesTheReply(t *testing.T) {
@@ -296,30 +298,32 @@ func TestOnlySignsOfTooMuchLoadAreMarked(t *testing.T) {
 }
 
 func TestThrottleAgainstResourceExhausted(t *testing.T) {
-	const calls, perSecond, burst = 600, 300, 20
-	var mu sync.Mutex
-	tokens, last := float64(burst), time.Now()
-	r := newRig(t, func(stream grpc.ServerStream, req string) error {
-		mu.Lock()
-		defer mu.Unlock()
-		now := time.Now()
-		if tokens, last = min(burst, tokens+perSecond*now.Sub(last).Seconds()), now; tokens < 1 {
-			return status.Error(codes.ResourceExhausted, "slow down")
-		}
-		tokens--
-		return echo(stream, req)
-	})
-	r.Options, r.Unprocessed = []retry.Option{throttle.New(throttle.Settings{})}, []codes.Code{codes.ResourceExhausted}
-	var workers sync.WaitGroup
-	for range 100 {
-		workers.Go(func() {
-			for range calls / 100 {
-				if _, err := r.call(t.Context(), write); err != nil {
-					t.Error(err)
-				}
+	synctest.Test(t, func(t *testing.T) {
+		const calls, perSecond, burst = 600, 300, 20
+		var mu sync.Mutex
+		tokens, last := float64(burst), time.Now()
+		r := newRig(t, func(stream grpc.ServerStream, req string) error {
+			mu.Lock()
+			defer mu.Unlock()
+			now := time.Now()
+			if tokens, last = min(burst, tokens+perSecond*now.Sub(last).Seconds()), now; tokens < 1 {
+				return status.Error(codes.ResourceExhausted, "slow down")
 			}
+			tokens--
+			return echo(stream, req)
 		})
-	}
-	workers.Wait()
-	t.Logf("%d calls, %d refused", calls, r.calls.Load()-calls)
+		r.Options, r.Unprocessed = []retry.Option{throttle.New(throttle.Settings{})}, []codes.Code{codes.ResourceExhausted}
+		var workers sync.WaitGroup
+		for range 100 {
+			workers.Go(func() {
+				for range calls / 100 {
+					if _, err := r.call(t.Context(), write); err != nil {
+						t.Error(err)
+					}
+				}
+			})
+		}
+		workers.Wait()
+		t.Logf("%d calls, %d refused", calls, r.calls.Load()-calls)
+	})
 }

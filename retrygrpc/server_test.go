@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -17,6 +18,7 @@ import (
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
+	"google.golang.org/grpc/test/bufconn"
 	"google.golang.org/protobuf/reflect/protodesc"
 	"google.golang.org/protobuf/reflect/protoregistry"
 	"google.golang.org/protobuf/types/descriptorpb"
@@ -80,12 +82,12 @@ func failing(code codes.Code, trailer ...string) handler {
 	}
 }
 
-// A rig is a loopback server that plays a script, one handler a call, and repeats
+// A rig is a server in memory that plays a script, one handler a call, and repeats
 // the last. It comes with an interceptor on a fake clock.
 type rig struct {
 	*retrygrpc.Interceptor
 	t        *testing.T
-	addr     string
+	listener atomic.Pointer[bufconn.Listener]
 	server   atomic.Pointer[grpc.Server]
 	script   []handler
 	calls    atomic.Int32
@@ -95,22 +97,33 @@ type rig struct {
 }
 
 func newRig(t *testing.T, script ...handler) *rig {
-	r := &rig{t: t, addr: "127.0.0.1:0", script: script, clock: clock.NewFake()}
+	r := &rig{t: t, script: script, clock: clock.NewFake()}
 	r.Interceptor = &retrygrpc.Interceptor{Options: []retry.Option{
 		retry.WithClock(r.clock), retry.WithRand(func() float64 { return 0.5 }),
 		retry.Hooks{AfterAttempt: func(context.Context, attempt.Info) { r.attempts++ }},
 	}}
-	r.dial = sync.OnceValue(func() *grpc.ClientConn {
-		conn := must(grpc.NewClient(r.addr, append(r.DialOptions(), grpc.WithTransportCredentials(insecure.NewCredentials()))...))
-		t.Cleanup(func() { _ = conn.Close() })
-		return conn
-	})
+	r.dial = sync.OnceValue(func() *grpc.ClientConn { return r.connect() })
 	r.start()
 	return r
 }
 
+// connect returns a new connection, with options that follow the interceptor's.
+func (r *rig) connect(more ...grpc.DialOption) *grpc.ClientConn {
+	dialer := grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) { return r.listener.Load().DialContext(ctx) })
+	conn := must(grpc.NewClient("passthrough:///memory", slices.Concat(r.DialOptions(), more,
+		[]grpc.DialOption{dialer, grpc.WithTransportCredentials(insecure.NewCredentials())})...))
+	r.t.Cleanup(func() { _ = conn.Close() })
+	return conn
+}
+
+// intercept puts an interceptor between the rig's and gRPC.
+func (r *rig) intercept(inner grpc.UnaryClientInterceptor) *rig {
+	r.dial = sync.OnceValue(func() *grpc.ClientConn { return r.connect(grpc.WithChainUnaryInterceptor(inner)) })
+	return r
+}
+
 func (r *rig) start() {
-	listener := must(net.Listen("tcp", r.addr))
+	listener := bufconn.Listen(1 << 20)
 	server := grpc.NewServer(grpc.UnknownServiceHandler(func(_ any, stream grpc.ServerStream) error {
 		var req text
 		if err := stream.RecvMsg(&req); err != nil {
@@ -118,7 +131,7 @@ func (r *rig) start() {
 		}
 		return r.script[min(int(r.calls.Add(1)), len(r.script))-1](stream, req.GetValue())
 	}))
-	r.addr = listener.Addr().String()
+	r.listener.Store(listener)
 	r.server.Store(server)
 	go func() { _ = server.Serve(listener) }()
 	r.t.Cleanup(func() { server.Stop(); _ = listener.Close() })

@@ -32,7 +32,7 @@ type serverStream struct {
 	release    func()
 	unwatch    func() bool
 	err        error       // what ended the stream before any message
-	settled    atomic.Bool // the call has ended
+	finished   atomic.Bool // the call has ended
 
 	mu       sync.Mutex // guards the fields below, as the caller may send while it receives
 	current  grpc.ClientStream
@@ -61,7 +61,7 @@ func (i *Interceptor) stream(ctx context.Context, desc *grpc.StreamDesc, conn *g
 	s.unwatch = context.AfterFunc(ctx, func() {
 		s.step(func() { s.fail(status.FromContextError(ctx.Err()).Err(), nil) })
 	})
-	s.guarded(s.reopen)
+	s.abandonOnPanic(s.reopen)
 	if s.err != nil {
 		return nil, s.err
 	}
@@ -72,18 +72,18 @@ func (i *Interceptor) stream(ctx context.Context, desc *grpc.StreamDesc, conn *g
 func (s *serverStream) step(f func()) {
 	s.stepping.Lock()
 	defer s.stepping.Unlock()
-	if !s.settled.Load() {
-		s.guarded(f)
+	if !s.finished.Load() {
+		s.abandonOnPanic(f)
 	}
 }
 
-// guarded abandons the call if f panics.
-func (s *serverStream) guarded(f func()) {
+// abandonOnPanic abandons the call if f panics.
+func (s *serverStream) abandonOnPanic(f func()) {
 	returned := false
 	defer func() {
 		if !returned {
 			s.call.Abandon()
-			s.settle()
+			s.finish()
 		}
 	}()
 	f()
@@ -94,7 +94,7 @@ func (s *serverStream) guarded(f func()) {
 func (s *serverStream) reopen() {
 	for s.call.Next() {
 		if s.disarm != nil {
-			forget(nil, s.opts)
+			clearOutputs(nil, s.opts)
 		}
 		s.attemptCtx, s.disarm, s.release = s.call.Keep()
 		stream, err := s.open(s.attemptCtx)
@@ -104,7 +104,7 @@ func (s *serverStream) reopen() {
 		}
 		s.report(nil, &ending{err: err, unsent: true})
 	}
-	s.settle()
+	s.finish()
 }
 
 // replay makes stream the current one, and sends it what the caller has sent. An
@@ -126,7 +126,7 @@ func (s *serverStream) report(message any, e *ending) (again bool) {
 	var f *failure
 	if e != nil {
 		e.timedOut = ranOutOfTime(s.attemptCtx, s.ctx)
-		f = s.interceptor.judge(*e)
+		f = s.interceptor.classify(*e)
 	}
 	if again = s.interceptor.decide(s.call, s.method, message, f); again || f != nil {
 		s.release()
@@ -140,12 +140,12 @@ func (s *serverStream) fail(err error, trailer metadata.MD) {
 	s.reopen()
 }
 
-func (s *serverStream) settle() {
+func (s *serverStream) finish() {
 	if s.err = withStatus(s.call.Err()); s.err != nil {
 		s.release()
 	}
 	s.unwatch()
-	s.settled.Store(true)
+	s.finished.Store(true)
 }
 
 // receiveFirst reads the first message of the current attempt into m, and reports
@@ -158,13 +158,13 @@ func (s *serverStream) receiveFirst(m any) (delivered bool) {
 	case err == io.EOF: //nolint:errorlint // gRPC returns it as it is
 		s.report(nil, nil)
 		s.release()
-		if s.reopen(); s.settled.Load() && s.err == nil {
+		if s.reopen(); s.finished.Load() && s.err == nil {
 			s.err = io.EOF
 		}
 	case err != nil:
 		s.fail(err, stream.Trailer())
 	case !inTime: // the rest of the stream is lost
-		forget(m, nil)
+		clearOutputs(m, nil)
 		s.fail(status.FromContextError(context.DeadlineExceeded).Err(), nil)
 	default:
 		again := s.report(m, nil)
@@ -181,7 +181,7 @@ func (s *serverStream) stream() grpc.ClientStream {
 }
 
 func (s *serverStream) RecvMsg(m any) error {
-	for !s.settled.Load() {
+	for !s.finished.Load() {
 		delivered := false
 		if s.step(func() { delivered = s.receiveFirst(m) }); delivered {
 			return nil
@@ -203,7 +203,7 @@ func (s *serverStream) Header() (metadata.MD, error) {
 	for {
 		stream := s.stream()
 		header, err := stream.Header()
-		if header != nil || s.settled.Load() && stream == s.stream() {
+		if header != nil || s.finished.Load() && stream == s.stream() {
 			return header, err
 		}
 		s.step(func() {
@@ -230,7 +230,7 @@ func (s *serverStream) SendMsg(m any) error {
 	}
 	s.step(func() { // the request is at fault, and callers do not go on to RecvMsg
 		s.call.Fail(err)
-		s.settle()
+		s.finish()
 	})
 	return err
 }

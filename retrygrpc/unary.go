@@ -32,7 +32,7 @@ func (i *Interceptor) unary(ctx context.Context, method string, req, reply any, 
 	defer call.Abandon()
 	for first := true; call.Next(); first = false {
 		if !first {
-			forget(reply, opts)
+			clearOutputs(reply, opts)
 		}
 		if hedged {
 			i.decide(call, method, reply, i.hedge(call.Context(), ctx, u))
@@ -43,8 +43,8 @@ func (i *Interceptor) unary(ctx context.Context, method string, req, reply any, 
 	return withStatus(call.Err())
 }
 
-// A witness holds the call options that tell how far an attempt got.
-type witness struct {
+// An attemptTrace holds the call options that tell how far an attempt got.
+type attemptTrace struct {
 	trailer  metadata.MD
 	peer     peer.Peer // gRPC sets it only if the call had a stream
 	finished bool      // gRPC has seen these options, so their silence means something
@@ -52,37 +52,37 @@ type witness struct {
 	own, all []grpc.CallOption
 }
 
-// witnesses is an optimisation, which saves a successful call its allocations.
-var witnesses = sync.Pool{New: func() any {
-	w := new(witness)
+// attemptTraces is an optimisation, which saves a successful call its allocations.
+var attemptTraces = sync.Pool{New: func() any {
+	w := new(attemptTrace)
 	w.own = []grpc.CallOption{grpc.Trailer(&w.trailer), grpc.Peer(&w.peer), grpc.OnFinish(func(error) { w.finished = true })}
 	return w
 }}
 
 // invoke makes the call once, and returns nil for a success.
 func (i *Interceptor) invoke(ctx, caller context.Context, u *unaryCall) *failure {
-	w := witnesses.Get().(*witness)
+	w := attemptTraces.Get().(*attemptTrace)
 	w.all = append(append(w.all, u.opts...), w.own...)
 	if err := u.invoker(ctx, u.method, u.req, u.reply, u.conn, w.all...); err != nil {
 		// An interceptor further in may not be done with w, so it is not used again.
-		return i.judge(ending{err, w.trailer, w.finished && w.peer.Addr == nil, ranOutOfTime(ctx, caller)})
+		return i.classify(ending{err, w.trailer, w.finished && w.peer.Addr == nil, ranOutOfTime(ctx, caller)})
 	}
 	clear(w.all)
-	*w = witness{own: w.own, all: w.all[:0]}
-	witnesses.Put(w)
+	*w = attemptTrace{own: w.own, all: w.all[:0]}
+	attemptTraces.Put(w)
 	return nil
 }
 
-// forget clears what an earlier attempt has left in the caller's variables.
-func forget(reply any, opts []grpc.CallOption) {
+// clearOutputs clears what an earlier attempt has left in the caller's variables.
+func clearOutputs(reply any, opts []grpc.CallOption) {
 	if message, ok := reply.(interface{ Reset() }); ok {
 		message.Reset()
 	}
-	deliver(opts, nil, nil, peer.Peer{})
+	setOutputs(opts, nil, nil, peer.Peer{})
 }
 
-// deliver fills in the variables that the caller has named in its options.
-func deliver(opts []grpc.CallOption, header, trailer metadata.MD, from peer.Peer) {
+// setOutputs fills in the variables that the caller has named in its options.
+func setOutputs(opts []grpc.CallOption, header, trailer metadata.MD, from peer.Peer) {
 	for _, opt := range opts {
 		switch o := opt.(type) {
 		case grpc.HeaderCallOption:

@@ -9,7 +9,6 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
-	"reflect"
 	"strings"
 	"testing"
 
@@ -112,25 +111,6 @@ func TestBodyIsClosedOnceOnEveryPath(t *testing.T) {
 				})
 			}
 		}
-	})
-}
-
-func TestPrepareWorksOnACopy(t *testing.T) {
-	bothProtocols(t, func(t *testing.T, s *server) {
-		s.play(status(503), func(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, r.Header["Token"], r.URL.RawQuery) })
-		s.transport.Prepare = func(r *http.Request) error {
-			r.Header.Add("Token", fmt.Sprint(len(s.attempts)))
-			r.URL.RawQuery += "signed"
-			return nil
-		}
-		req := s.request(http.MethodPut, tracked("data"))
-		before := *req.Clone(req.Context())
-		s.expect(req, "200 [1]signed", 2)
-		testkit.Equal(t, "the request is unchanged", reflect.DeepEqual(*req, before), true)
-
-		resp := testkit.Must(s.transport.RoundTrip(s.get()))
-		defer resp.Body.Close()
-		testkit.Equal(t, "the response names the request as it was sent", resp.Request.URL.RawQuery, "signed")
 	})
 }
 

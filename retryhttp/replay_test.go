@@ -2,8 +2,13 @@ package retryhttp_test
 
 import (
 	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
 	"net"
 	"net/http"
+	"net/http/httptrace"
 	"strings"
 	"sync/atomic"
 	"syscall"
@@ -14,6 +19,7 @@ import (
 	"github.com/retrying/retrying/internal/testkit"
 	"github.com/retrying/retrying/retry"
 	"github.com/retrying/retrying/retryhttp"
+	"github.com/retrying/retrying/stop"
 )
 
 func TestIdempotentMethodsAreRetried(t *testing.T) {
@@ -106,4 +112,64 @@ func TestPostThroughAnUnknownBaseNeedsADialError(t *testing.T) {
 		return nil, refused
 	})
 	_ = s.expectError(s.request(http.MethodPost, nil), 1)
+}
+
+func TestNestedPostUnderClientTimeoutIsAppliedOnce(t *testing.T) {
+	bothProtocols(t, func(t *testing.T, s *server) {
+		for want, handler := range map[string]http.HandlerFunc{"deadline": stall, "503": status(503)} {
+			s.play(handler).client.Timeout = map[string]time.Duration{"deadline": 30 * time.Millisecond, "503": time.Hour}[want]
+			runs := 0
+			err := retry.Do(t.Context(), func(ctx context.Context) error {
+				runs++
+				got, err := s.send(s.request(http.MethodPost, strings.NewReader("pay")).WithContext(ctx))
+				return errors.New(fmt.Sprint(got, err))
+			}, stop.After(3), retry.UnlessNested())
+			testkit.Mentions(t, err, want)
+			testkit.Equal(t, "runs", runs, 1)
+		}
+	})
+}
+
+func TestPostThroughAnotherProtocolIsSentOnce(t *testing.T) {
+	for _, tracesHeaders := range []bool{true, false} {
+		s, runs := newServer(t, true), 0
+		s.base.TLSNextProto = map[string]func(string, *tls.Conn) http.RoundTripper{"h2": func(_ string, conn *tls.Conn) http.RoundTripper {
+			conn.Close() //nolint:errcheck // a test
+			return roundTripFunc(func(req *http.Request) (*http.Response, error) {
+				if runs++; tracesHeaders {
+					httptrace.ContextClientTrace(req.Context()).WroteHeaders()
+				}
+				return nil, io.ErrUnexpectedEOF
+			})
+		}}
+		s.base = &http.Transport{TLSClientConfig: s.base.TLSClientConfig, TLSNextProto: s.base.TLSNextProto}
+		s.play()
+		for want := 1; want <= 2; want++ { // on a new connection, and on one from the pool
+			testkit.Is(t, s.expectError(s.request(http.MethodPost, strings.NewReader("pay")), want), retry.ErrNotRetryable)
+			testkit.Equal(t, "runs", runs, want)
+		}
+	}
+}
+
+func TestConflictIsRetriedOnlyAfterAnUnknownOutcome(t *testing.T) {
+	bothProtocols(t, func(_ *testing.T, s *server) {
+		keyed := func(method string, key ...string) *http.Request {
+			req := s.request(method, strings.NewReader("pay"))
+			req.Header["Idempotency-Key"] = key
+			return req
+		}
+		for _, doubtful := range []http.HandlerFunc{s.expireThen(stall), abort, status(504)} {
+			s.play(doubtful, status(409), status(409), status(201)).with(retry.AttemptTimeout(time.Second)).expect(keyed("POST", "k"), "201", 4)
+		}
+		s.play(status(409), status(201)).expect(keyed("POST", "k"), "409", 1)
+		s.play(status(503), status(409), status(201)).expect(keyed("POST", "k"), "409", 2)
+		s.play(abort, status(409), status(201)).expect(keyed("PUT"), "409", 2)
+		s.play(status(409), status(201)).transport.Base = roundTripFunc(func(req *http.Request) (*http.Response, error) {
+			if len(s.attempts) == 0 {
+				return nil, &net.OpError{Op: "dial", Err: syscall.ECONNREFUSED}
+			}
+			return s.base.RoundTrip(req)
+		})
+		s.expect(keyed("POST", "k"), "409", 2)
+	})
 }

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/iotest"
 	"time"
 
 	"github.com/retrying/retrying/attempt"
@@ -18,6 +19,7 @@ import (
 	"github.com/retrying/retrying/clock"
 	"github.com/retrying/retrying/internal/testkit"
 	"github.com/retrying/retrying/retry"
+	"github.com/retrying/retrying/retryhttp"
 )
 
 // A cutter breaks a response off after so many bytes of its body.
@@ -245,4 +247,35 @@ func TestResumingBodyHoldsNothingOnceItIsDone(t *testing.T) {
 	s.transport.Prepare = func(*http.Request) error { panic(errLocal) }
 	testkit.Same(t, testkit.Recovered(func() { _, _ = io.ReadAll(body) }).(error), errLocal)
 	testkit.Equal(t, "gates held", gates, 0)
+}
+
+func TestResumeThatCannotStartIsNoCleanEnd(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://127.0.0.1/", nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	resp, err := (&retryhttp.Transport{Base: brokenBase{}, Resume: true}).RoundTrip(req)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer resp.Body.Close()
+
+	cancel()
+	got, err := io.ReadAll(resp.Body)
+	testkit.Equal(t, "the bytes", string(got), "half")
+	testkit.Equal(t, "it matches io.EOF", errors.Is(err, io.EOF), false)
+	testkit.Equal(t, "it matches the reason", errors.Is(err, context.Canceled), true)
+}
+
+// A brokenBase answers with half a body, which ends in an error that wraps io.EOF.
+type brokenBase struct{}
+
+func (brokenBase) RoundTrip(req *http.Request) (*http.Response, error) {
+	body := io.MultiReader(strings.NewReader("half"), iotest.ErrReader(fmt.Errorf("decrypt: %w", io.EOF)))
+	return &http.Response{
+		StatusCode: http.StatusOK, Header: http.Header{"Etag": {`"1"`}},
+		ContentLength: 8, Body: io.NopCloser(body), Request: req,
+	}, nil
 }

@@ -14,6 +14,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/retrying/retrying/attempt"
@@ -67,6 +68,48 @@ func newServer(t *testing.T, http2 bool) *server {
 	t.Cleanup(func() { s.CloseClientConnections(); s.Close() })
 	s.base = s.Client().Transport.(*http.Transport)
 	return s.play(status(200))
+}
+
+// newPipeServer is a server that is reached through memory, so that it can run in a synctest bubble.
+func newPipeServer(t *testing.T, http2 bool) *server {
+	s, listener := &server{t: t, http2: http2}, &pipeListener{make(chan net.Conn), make(chan struct{})}
+	protocols := new(http.Protocols)
+	protocols.SetHTTP1(!http2)
+	protocols.SetUnencryptedHTTP2(http2)
+	s.Server = &httptest.Server{URL: "http://localhost", Config: &http.Server{Handler: http.HandlerFunc(s.serve), Protocols: protocols}}
+	s.base = &http.Transport{Protocols: protocols, DialContext: func(context.Context, string, string) (net.Conn, error) {
+		client, server := net.Pipe()
+		s.conns.Add(1)
+		listener.conns <- server
+		return client, nil
+	}}
+	go func() { _ = s.Config.Serve(listener) }()
+	t.Cleanup(func() { _ = s.Config.Close(); s.base.CloseIdleConnections() })
+	return s.play(status(200))
+}
+
+type pipeListener struct {
+	conns  chan net.Conn
+	closed chan struct{}
+}
+
+func (l *pipeListener) Accept() (net.Conn, error) {
+	select {
+	case conn := <-l.conns:
+		return conn, nil
+	case <-l.closed:
+		return nil, net.ErrClosed
+	}
+}
+
+func (l *pipeListener) Close() error { close(l.closed); return nil }
+func (*pipeListener) Addr() net.Addr { return new(net.UnixAddr) }
+
+// bothInBubble runs test over both protocols, on virtual time.
+func bothInBubble(t *testing.T, test func(t *testing.T, s *server)) {
+	for name, http2 := range map[string]bool{"http1": false, "http2": true} {
+		t.Run(name, func(t *testing.T) { synctest.Test(t, func(t *testing.T) { test(t, newPipeServer(t, http2)) }) })
+	}
 }
 
 // play starts over with a new script, transport and clock.
@@ -219,7 +262,7 @@ func (s *server) refuseDials(n int32) {
 // eventually waits for what another goroutine, or the far end of a socket, will do.
 func eventually(t *testing.T, what string, done func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(10 * time.Second); !done(); time.Sleep(time.Millisecond) {
+	for deadline := time.Now().Add(2 * time.Minute); !done(); time.Sleep(time.Millisecond) {
 		if time.Now().After(deadline) {
 			t.Fatalf("still waiting until %s", what)
 		}

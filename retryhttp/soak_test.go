@@ -16,11 +16,11 @@ import (
 	"testing"
 	"time"
 
+	"github.com/retrying/retrying/clock"
 	"github.com/retrying/retrying/internal/testkit"
 	"github.com/retrying/retrying/observe"
 	"github.com/retrying/retrying/retry"
 	"github.com/retrying/retrying/retryhttp"
-	"github.com/retrying/retrying/wait"
 )
 
 // A soakServer answers each try of each request by a draw seeded with both.
@@ -28,6 +28,7 @@ type soakServer struct {
 	t         *testing.T
 	arrivals  [5000]atomic.Int32
 	effects   [5000]atomic.Int32
+	clocks    [5000]clock.Fake // each request times out when its handler says so, and not before
 	openConns atomic.Int32
 }
 
@@ -60,6 +61,7 @@ func (s *soakServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case draw < 30:
 		reset(w, r)
 	case draw < 32:
+		s.clocks[id].Advance(time.Hour)
 		stall(w, r)
 	case draw < 33:
 		stalledGzip(w, r)
@@ -151,7 +153,10 @@ func soak(t *testing.T, http2, proxied bool) {
 	stats := observe.NewStats(0)
 	client := &http.Client{Transport: &retryhttp.Transport{
 		Base:    base,
-		Options: []retry.Option{wait.Random(0, time.Millisecond), retry.AttemptTimeout(500 * time.Millisecond), stats.Hooks()},
+		Options: []retry.Option{retry.AttemptTimeout(time.Hour), stats.Hooks()},
+		PolicyFor: func(req *http.Request) *retry.Policy {
+			return retry.MustNew(retry.WithClock(&s.clocks[testkit.Must(strconv.Atoi(req.URL.RawQuery))]))
+		},
 	}}
 	requests := make([]*http.Request, len(s.effects))
 	testkit.Together(workers, func(worker int) {

@@ -158,3 +158,23 @@ func TestOnlySignsOfTooMuchLoadAreMarked(t *testing.T) {
 	_, err := s.transport.RoundTrip(s.request(http.MethodGet, nil))
 	testkit.Equal(t, "a refused connection", fmt.Sprintf("%v %T %T", s.attempts[0].Overloaded, s.attempts[0].Err, err), "true *net.OpError *net.OpError")
 }
+
+func TestUnprocessedStatusIsRetriedWhateverTheMethod(t *testing.T) {
+	bothProtocols(t, func(t *testing.T, s *server) {
+		for _, body := range kindsOfBody(t) {
+			s.play(s.reading(status(401)), s.reading(status(429, "Retry-After", "9")), s.reading(status(503))).transport.Unprocessed = []int{401, 429}
+			s.expect(s.request(http.MethodPost, body()), "503", 3)
+			s.expectBodies("pay", "pay", "pay")
+			testkit.Equal(t, "waits", fmt.Sprint(s.clock.Sleeps()), "[500ms 9s]")
+		}
+	})
+}
+
+func TestStatusPredicate(t *testing.T) {
+	s := newServer(t, false)
+	s.play(status(429)).with(stop.After(2), retry.On(retryhttp.Status(429), stop.After(9))).expect(s.get(), "429", 9)
+	s.play(status(503), status(500)).with(retry.Unless(retryhttp.Status(500, 502))).expect(s.get(), "500", 2)
+	testkit.Equal(t, "String", retryhttp.Status(500, 502).String(), "retryhttp.Status(500, 502)")
+	testkit.Mentions(t, retry.Check[int](retryhttp.Status()), "retryhttp.Status(): it has nothing to look for")
+	testkit.Mentions(t, retry.Check[int](retryhttp.Status(5)), "5 is not an HTTP status")
+}

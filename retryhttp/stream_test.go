@@ -2,12 +2,14 @@ package retryhttp_test
 
 import (
 	"bufio"
+	"context"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"testing/iotest"
@@ -184,4 +186,50 @@ func TestFinishedRequestsLeaveNothingOnALongLivedContext(t *testing.T) {
 	if grown := testkit.Heap() - before; grown > 256<<10 {
 		t.Errorf("the heap grew by %d bytes", grown)
 	}
+}
+
+// A stubbornBody is silent, and like the body of a server's request, cannot be
+// closed while a read is blocked.
+type stubbornBody struct {
+	mu      sync.Mutex
+	reading chan struct{}
+	free    <-chan struct{}
+}
+
+func (b *stubbornBody) Read([]byte) (int, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	close(b.reading)
+	<-b.free
+	return 0, errLocal
+}
+
+func (b *stubbornBody) Close() error { b.mu.Lock(); defer b.mu.Unlock(); return nil }
+
+func TestStalledUploadHoldsNothingUp(t *testing.T) {
+	bothProtocols(t, func(t *testing.T, s *server) {
+		for _, remade := range []bool{false, true} {
+			upload := func(ctx context.Context, then func()) *http.Request {
+				body := &stubbornBody{reading: make(chan struct{}), free: t.Context().Done()}
+				go func() { <-body.reading; then() }()
+				req := s.request(http.MethodPut, body).WithContext(ctx)
+				if remade {
+					req.GetBody = func() (io.ReadCloser, error) { return nil, errLocal }
+				}
+				return req
+			}
+			s.play(stall).with(retry.AttemptTimeout(time.Second), stop.After(1))
+			fake := s.clock
+			testkit.Is(t, s.expectError(upload(t.Context(), func() { fake.Advance(time.Second) }), 1), context.DeadlineExceeded)
+
+			ctx, cancel := context.WithCancel(t.Context())
+			testkit.Is(t, s.play(stall).expectError(upload(ctx, cancel), 1), context.Canceled)
+
+			if s.http2 {
+				stalled := make(chan struct{})
+				s.play(func(w http.ResponseWriter, r *http.Request) { <-stalled; reply(413, "big")(w, r) })
+				s.expect(upload(t.Context(), func() { close(stalled) }), "413 big", 1)
+			}
+		}
+	})
 }

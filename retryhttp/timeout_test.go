@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
+	"net/url"
 	"os"
 	"testing"
 	"time"
@@ -144,4 +146,32 @@ func TestLegacyCancelCountsAsCancelling(t *testing.T) {
 	req.Cancel = cancel //nolint:staticcheck // the deprecated field is the point
 	_ = s.expectError(req, 1)
 	testkit.Equal(t, "breaker", b.State(), breaker.Closed)
+}
+
+func TestLegacyCancelEndsAWait(t *testing.T) {
+	s, manual, cancel := newServer(t, false), clock.NewManual(), make(chan struct{})
+	go func() { _ = manual.BlockUntil(t.Context(), 1); close(cancel) }()
+	req := s.play(status(503)).with(retry.WithClock(manual)).get()
+	req.Cancel = cancel //nolint:staticcheck // the deprecated field is the point
+	testkit.Is(t, s.expectError(req, 1), context.Canceled)
+}
+
+func TestGivingUpOnATimeoutIsANetError(t *testing.T) {
+	s := newServer(t, false)
+	_, err := s.play(s.expireThen(stall)).with(retry.AttemptTimeout(time.Second), stop.After(2)).transport.RoundTrip(s.get())
+	netErr, ok := err.(net.Error)                                                     //nolint:errorlint // as url.Error does
+	testkit.Equal(t, "a timeout", ok && netErr.Timeout() && netErr.Temporary(), true) //nolint:staticcheck // old code still asks
+
+	s.play().refuseDials(6)
+	refused := testkit.As[*url.Error](t, s.expectError(s.get(), 6))
+	testkit.Equal(t, "a refusal", refused.Timeout() || refused.Temporary(), false)
+}
+
+func TestTimeoutInOtherWordsIsRetried(t *testing.T) {
+	s := newServer(t, false)
+	s.play().with(retry.AttemptTimeout(time.Second)).transport.Base = roundTripFunc(func(*http.Request) (*http.Response, error) {
+		s.clock.Advance(time.Second)
+		return nil, errLocal
+	})
+	testkit.Equal(t, "Timeout", os.IsTimeout(s.expectError(s.get(), 6)), true)
 }

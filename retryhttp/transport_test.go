@@ -25,7 +25,7 @@ import (
 )
 
 func TestRetriesShareOneConnection(t *testing.T) {
-	bothProtocols(t, func(t *testing.T, s *server) {
+	bothInBubble(t, func(t *testing.T, s *server) {
 		s.base.MaxConnsPerHost = 1
 		s.play(append(slices.Repeat([]http.HandlerFunc{reply(503, strings.Repeat("down", 1000))}, 29), status(200))...)
 		s.with(stop.After(30), retry.AttemptTimeout(time.Hour)).expect(s.get(), "200", 30)
@@ -182,4 +182,41 @@ func TestBadSettingsAreErrors(t *testing.T) {
 	testkit.Mentions(t, err, "neither a response nor an error")
 	_, err = silent.RoundTrip(nil)
 	testkit.Mentions(t, err, "request is nil")
+}
+
+func stalledGzip(w http.ResponseWriter, r *http.Request) {
+	status(503, "Content-Encoding", "gzip")(w, r)
+	flush(w)
+	stall(w, r)
+}
+
+func TestStalledGzipBodyDoesNotBlockTheRetry(t *testing.T) {
+	bothProtocols(t, func(_ *testing.T, s *server) {
+		s.base.MaxConnsPerHost = 1 // so the retry also needs the stalled connection to be gone
+		s.play(stalledGzip, status(200)).expect(s.get(), "200", 2)
+	})
+}
+
+func TestResponseReadToItsEndLeavesNothingOnALongLivedContext(t *testing.T) {
+	transport := &retryhttp.Transport{Base: roundTripFunc(func(*http.Request) (*http.Response, error) {
+		return &http.Response{StatusCode: 200, Body: tracked("data")}, nil
+	})}
+	before := testkit.Heap()
+	for range 5000 {
+		testkit.Must(io.ReadAll(testkit.Must(transport.RoundTrip(testkit.Must(http.NewRequestWithContext(t.Context(), "GET", "http://localhost", nil)))).Body))
+	}
+	if grown := testkit.Heap() - before; grown > 256<<10 {
+		t.Errorf("the heap grew by %d bytes", grown)
+	}
+}
+
+func TestPolicyForCostsNoAllocation(t *testing.T) {
+	req, resp, layer := testkit.Must(http.NewRequest("GET", "http://localhost", nil)), &http.Response{StatusCode: 200}, retry.MustNew(stop.After(2))
+	var allocs []float64
+	for _, policyFor := range []func(*http.Request) *retry.Policy{nil, func(*http.Request) *retry.Policy { return layer }} {
+		transport := &retryhttp.Transport{PolicyFor: policyFor, Base: roundTripFunc(func(*http.Request) (*http.Response, error) { return resp, nil })}
+		allocs = append(allocs, testing.AllocsPerRun(100, func() { testkit.Must(transport.RoundTrip(req)) }))
+	}
+	t.Log(allocs)
+	testkit.Equal(t, "allocations with PolicyFor", allocs[1], allocs[0])
 }

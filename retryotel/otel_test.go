@@ -9,6 +9,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -207,9 +208,17 @@ func TestWatch(t *testing.T) {
 	}
 }
 
-func TestZeroSettingsUseTheGlobalProviders(t *testing.T) {
+// setGlobal makes a policy and then sets the global provider, as a program does
+// whose policies are package variables. Only the first provider reaches such a policy.
+var setGlobal = sync.OnceValues(func() (*retry.Policy, *rig) {
 	policy, r := retryotel.New(retryotel.Settings{}), newRig()
 	otel.SetTracerProvider(r.TracerProvider)
+	return policy, r
+})
+
+func TestZeroSettingsUseTheGlobalProviders(t *testing.T) {
+	policy, r := setGlobal()
+	r.spans.Reset()
 	equal(t, "error", retry.Do(t.Context(), returning(nil), policy), nil)
 	equal(t, "spans", len(r.spans.Ended()), 1)
 }

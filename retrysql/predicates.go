@@ -101,11 +101,11 @@ func isFull(r report) bool { return r.hasState("53300") || r.mysql == 1040 || r.
 func isLostConnection(err error) bool {
 	switch e := err.(type) { //nolint:errorlint // errtree does the unwrapping
 	case *net.OpError:
-		return netfault.PassingOnConnection(e)
+		return netfault.TransientOnConnection(e)
 	case *beginError:
 		return errtree.Is(e, io.EOF)
 	}
-	if err == io.ErrUnexpectedEOF || netfault.IsPassingErrno(err) { //nolint:errorlint // errtree does the unwrapping
+	if err == io.ErrUnexpectedEOF || netfault.IsTransientErrno(err) { //nolint:errorlint // errtree does the unwrapping
 		return true
 	}
 	message := fmt.Sprint(err)

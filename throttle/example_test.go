@@ -2,9 +2,11 @@ package throttle_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
+	"github.com/retrying/retrying/attempt"
 	"github.com/retrying/retrying/clock"
 	"github.com/retrying/retrying/retry"
 	"github.com/retrying/retrying/stop"
@@ -37,4 +39,14 @@ func Example() {
 	}
 	fmt.Println(failed, "calls failed, with fewer than 40 retries:", attempts < 140)
 	// Output: 0 calls failed, with fewer than 40 retries: true
+}
+
+// The strict form counts only what is marked as overload, so polls are never held back.
+func Example_strict() {
+	strict := throttle.New(throttle.Settings{IsFailure: func(a attempt.Info) bool { return a.Overloaded }})
+
+	pending := func(context.Context) error { return errors.New("pending") }
+	_ = retry.Do(context.Background(), pending, strict, stop.After(1000))
+	fmt.Println(strict.Rate())
+	// Output: +Inf
 }

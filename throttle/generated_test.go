@@ -56,7 +56,7 @@ func (g *target) count(t *testing.T, missed bool, story string) {
 }
 
 func TestGeneratedSituations(t *testing.T) {
-	// The aim is that none is lossy. The law does not reach that, and this keeps it from getting worse.
+	// The aim is that none is lossy. The controller does not reach that, and this keeps it from getting worse.
 	lossy := &target{name: "loses more than plain retries", allowed: 0.03}
 	slow := &target{name: "much slower than plain retries", allowed: 0.1}
 	uncured := &target{name: "waiting could have cured it", allowed: 0.1}

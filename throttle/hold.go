@@ -14,7 +14,7 @@ import (
 // This file decides whether a waiter goes, waits or fails. All of it needs the lock.
 //
 // A waiter is held either by what is known (PerSecond, a pause, a long outage) or
-// by the law's estimate. Only the first kind can make a call fail in the queue.
+// by the controller's estimate. Only the first kind can make a call fail in the queue.
 // Under the second, a waiter that can wait no longer goes ahead of its turn.
 
 const (
@@ -32,43 +32,43 @@ const (
 	longestWindow = time.Minute
 )
 
-// errDoomed tells a waiter to leave its place to those who have more time.
-var errDoomed = errors.New("the deadline is too near for an attempt")
+// errOutOfTime tells a waiter to leave its place to those who have more time.
+var errOutOfTime = errors.New("the deadline is too near for an attempt")
 
 // decide returns how long the waiter has to wait for its turn, which is 0 or less if it goes now.
 func (w *waiter) decide(first bool) (time.Duration, error) {
-	paused := w.law.pause.left(w.now)
-	if paused > 0 && paused >= w.lifeLeft() && !w.law.outage.probing(w.now) {
-		if w.law.pause.turnAway() {
+	paused := w.controller.pause.left(w.now)
+	if paused > 0 && paused >= w.lifeLeft() && !w.controller.outage.probing(w.now) {
+		if w.controller.pause.turnAway() {
 			return 0, fmt.Errorf("%w: the dependency has asked for a pause of %v: %w", ErrBusy, paused.Round(time.Millisecond), context.DeadlineExceeded)
 		}
 		if w.untilAllowed() <= 0 {
 			return 0, nil
 		}
 	}
-	if w.doomed() {
-		return 0, errDoomed
+	if w.outOfTime() {
+		return 0, errOutOfTime
 	}
 
 	known := w.untilAllowed()
 	if paused > 0 {
 		known = max(known, paused)
 	}
-	turn := max(known, w.untilDue(w.released, w.law.gap(w.now, w.patience(), w.inFlight, w.waiters.Len())))
+	turn := max(known, w.untilDue(w.released, w.controller.gap(w.now, w.patience(), w.inFlight, w.waiters.Len())))
 	full := w.place == nil && w.waiters.Len() >= w.MaxWaiting
 	mayGo := known <= 0 && (first || w.PerSecond == 0)
 	switch {
 	case first && turn <= 0:
 		return turn, nil
-	case mayGo && w.Retry && w.law.exempts(w.arrived.Add(-w.Elapsed)):
+	case mayGo && w.Retry && w.controller.exempts(w.arrived.Add(-w.Elapsed)):
 		w.exempt = true
 		return 0, nil
 	case mayGo && w.waited >= w.lastMoment() && !w.surelyDown():
-		w.law.pace.noise.overflow()
+		w.controller.pace.noise.overflow()
 		return 0, nil
 	case paused > 0 && w.waited >= w.MaxWait-w.Queued && w.untilAllowed() <= 0: // no pause holds a call for longer
 		return 0, nil
-	case full && w.PerSecond == 0 && (!w.strictlyBounded || !w.law.marks && !w.law.down):
+	case full && w.PerSecond == 0 && (!w.strictlyBounded || !w.controller.marks && !w.controller.down):
 		return 0, nil
 	case full:
 		return 0, fmt.Errorf("%w: %d calls are waiting, which is its MaxWaiting", ErrBusy, w.MaxWaiting)
@@ -104,17 +104,17 @@ func (w *waiter) lastMoment() time.Duration {
 	moment := min(w.MaxWait-w.Queued, w.TimeLeft-w.TimeLeft/reservePart)
 	if w.life < sat.Max {
 		needs := w.patience() / 2 // until a success has shown how long one takes
-		if l := w.law.latency; l.mean > 0 {
+		if l := w.controller.latency; l.mean > 0 {
 			needs = sat.Add(l.long, l.long/2+w.patience()/reservePart)
 		}
 		moment = min(moment, w.life-needs)
 	}
-	return sat.Scale(max(moment, 0), 1-w.law.pace.noise.share)
+	return sat.Scale(max(moment, 0), 1-w.controller.pace.noise.share)
 }
 
 // surelyDown reports whether an attempt at the last moment would be wasted.
 func (w *waiter) surelyDown() bool {
-	l, age := &w.law, w.now.Sub(w.law.outage.since)
+	l, age := &w.controller, w.now.Sub(w.controller.outage.since)
 	switch {
 	case !l.down, l.quota.recurring() && age < longestWindow:
 		return false
@@ -124,14 +124,14 @@ func (w *waiter) surelyDown() bool {
 	return age/2 >= w.patience() && max(l.outage.failureTook, l.latency.mean) <= w.patience()/slowProbePart
 }
 
-// doomed reports whether the waiter's deadline is too near for an attempt, while
+// outOfTime reports whether the waiter's deadline is too near for an attempt, while
 // others wait. In a long outage that is true of whoever is first. Such probes
 // would all time out, and the throttle would never learn that the outage is over.
-func (w *waiter) doomed() bool {
-	needs := w.law.latency.least
-	if w.law.down {
+func (w *waiter) outOfTime() bool {
+	needs := w.controller.latency.least
+	if w.controller.down {
 		// Before any success, probes that time out show that attempts need longer.
-		needs = max(needs, min(w.waited, cmp.Or(w.law.latency.long, sat.Mul(w.law.outage.failureTook, 2))))
+		needs = max(needs, min(w.waited, cmp.Or(w.controller.latency.long, sat.Mul(w.controller.outage.failureTook, 2))))
 	}
-	return w.lifeLeft() < needs && w.waiters.Len() > 1 && !w.law.pace.off()
+	return w.lifeLeft() < needs && w.waiters.Len() > 1 && !w.controller.pace.off()
 }

@@ -28,7 +28,7 @@ const (
 
 	// A test takes at least so many cuts. It takes fewer if over this share of
 	// the calls cannot wait; a few with short deadlines must not cut it short.
-	testCuts, hastyCuts, hastyShare = 10, 3, 0.05
+	testCuts, overflowCuts, overflowShare = 10, 3, 0.05
 
 	// Processes that share a limit are cured only once they all have slowed down, and
 	// one that takes that for noise crowds the others out. So the rate must have
@@ -44,8 +44,8 @@ const (
 
 	// The share is rounded up by this part of the rest, for the error in measuring
 	// it. If calls could not wait, a wrong limit costs more, and the margin is wide.
-	margin, hastyMargin = 0.2, 0.5
-	mostNoise           = 0.95
+	margin, overflowMargin = 0.2, 0.5
+	mostNoise              = 0.95
 
 	// Noise comes in clusters. So many attempts' worth of it may be in excess.
 	slackAttempts = 20
@@ -65,20 +65,20 @@ func (n *noise) overflow() { n.outOfTurn += 1.0 / noiseSpan }
 
 func (n *noise) fail() { n.recent = min(n.recent+1.0/noiseSpan, 1) }
 
-// hasty reports whether the calls cannot wait for a full test.
-func (n *noise) hasty() bool { return n.outOfTurn > hastyShare }
+// overflowing reports whether the calls cannot wait for a full test.
+func (n *noise) overflowing() bool { return n.outOfTurn > overflowShare }
 
 func (n *noise) endTest() { *n = noise{share: n.share, found: n.found, recent: n.share} }
 
 // cut takes in a cut from the given rate.
 func (n *noise) cut(now time.Time, rate, served float64) {
 	if n.cuts%levelCuts == 0 {
-		if n.cuts > 0 && rate > n.mark*levelPart && n.recent-n.share < settledShare && !n.hasty() {
+		if n.cuts > 0 && rate > n.mark*levelPart && n.recent-n.share < settledShare && !n.overflowing() {
 			n.peak = 0
 		}
 		n.mark = rate
 	}
-	if (n.cuts == 0 || rate >= n.peak*nearPeak && n.recent-n.share < 2*settledShare) && !n.hasty() {
+	if (n.cuts == 0 || rate >= n.peak*nearPeak && n.recent-n.share < 2*settledShare) && !n.overflowing() {
 		n.cuts, n.since, n.mark = 0, now, rate
 	}
 	n.cuts, n.peak = n.cuts+1, max(n.peak, served)
@@ -89,8 +89,8 @@ func (n *noise) cut(now time.Time, rate, served float64) {
 
 // proven reports whether the cuts down to rate have shown that they cure nothing.
 func (n *noise) proven(now time.Time, rate float64) bool {
-	if n.hasty() {
-		return n.cuts >= hastyCuts
+	if n.overflowing() {
+		return n.cuts >= overflowCuts
 	}
 	unexplained := max(n.recent-n.share, 0)
 	depth := min(math.Exp2(1+halvingsPerShare*unexplained), deepest)
@@ -101,8 +101,8 @@ func (n *noise) proven(now time.Time, rate float64) bool {
 func (n *noise) accept(now time.Time) float64 {
 	seen := max(n.recent, n.share)
 	extra := min(seen, margin)
-	if n.hasty() {
-		extra = hastyMargin
+	if n.overflowing() {
+		extra = overflowMargin
 	}
 	n.share, n.found = min(seen+(1-seen)*extra, mostNoise), now
 	return n.peak / (1 - n.share)

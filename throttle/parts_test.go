@@ -13,10 +13,10 @@ var epoch = time.Date(2000, time.January, 1, 0, 0, 0, 0, time.UTC)
 
 func at(seconds float64) time.Time { return epoch.Add(time.Duration(seconds * float64(time.Second))) }
 
-// feed gives a new law one attempt every 10 ms. In outcomes, '.' succeeds, 'f' fails,
+// feed gives a new controller one attempt every 10 ms. In outcomes, '.' succeeds, 'f' fails,
 // 'm' fails with a mark, 'h' asks for a minute, 's' times out, and '_' never ends.
-func feed(outcomes string) *law {
-	l := newLaw(0)
+func feed(outcomes string) *controller {
+	l := newController(0)
 	for i, o := range outcomes {
 		now := at(float64(i) / 100)
 		if l.start(now, uint64(i+1), false); o == '_' {

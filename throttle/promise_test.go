@@ -31,6 +31,7 @@ func quotaOf(most int, period time.Duration) []trouble {
 }
 
 func TestOrdinarySituationsCostNoCalls(t *testing.T) {
+	testkit.SkipUnderRace(t)
 	blip := troubleOf(stateless(func(a arrival) answer {
 		return when(a.at > time.Second && a.at < 1050*time.Millisecond, answer{kind: refused})
 	}))

@@ -157,6 +157,7 @@ func flaky(share float64, refusal error) dependency {
 // eachSeed runs a scenario in a bubble, with as many seeds as -seeds says.
 func eachSeed(t *testing.T, name string, scenario func(t *testing.T, seed uint64)) {
 	t.Run(name, func(t *testing.T) {
+		testkit.SkipUnderRace(t)
 		for seed := range *seeds {
 			t.Run(fmt.Sprint(seed), func(t *testing.T) { synctest.Test(t, func(t *testing.T) { scenario(t, seed) }) })
 		}
@@ -191,7 +192,7 @@ func TestBulkJobLosesNoCall(t *testing.T) {
 		{"a limit that changes", 15_600, 200, 1, func() dependency { return bucket(20, errRefused, changing) }, 99.9, 1000, 1.13},
 		{"no limit, 1% refused", 50_000, 50, 1, func() dependency { return flaky(0.01, errRefused) }, 26, 1000, 1.10},
 
-		// The same kinds with other numbers, so that the law is not fitted to those above.
+		// The same kinds with other numbers, so that the controller is not fitted to those above.
 		{"1,000 a second", 30_000, 100, 1, func() dependency { return bucket(20, errRefused, always(1000)) }, 30, 3000, 1.15},
 		{"40 a second, no burst", 3000, 100, 1, func() dependency { return bucket(2, later, always(40)) }, 75, 300, 1.15},
 		{"uneven latency", 10_000, 200, 1, func() dependency { return uneven(bucket(20, errRefused, always(100))) }, 99.8, 1000, 1.10},

@@ -30,6 +30,11 @@ func TestEveryCommandHasThreeRepeatableOutputs(t *testing.T) {
 		"wait,writes,time_ms,gave_up": {"contention", "-clients", "5", "-policy", "attempts=2"},
 	} {
 		t.Run(args[0], func(t *testing.T) {
+			if args[0] == "compare" && testkit.Race {
+				_, errs, status := retrysim("compare", "-policy", "attempts=1")
+				testkit.Equal(t, "one small run", fmt.Sprint(status, errs), "0")
+				return
+			}
 			picture := filepath.Join(t.TempDir(), "chart.svg")
 			text, errs, status := retrysim(append(args, "-svg", picture)...)
 			testkit.Equal(t, "ending", fmt.Sprint(status, errs), "0")
@@ -62,6 +67,7 @@ func TestScheduleNumbers(t *testing.T) {
 }
 
 func TestExtremePoliciesStillDraw(t *testing.T) {
+	testkit.SkipUnderRace(t)
 	for _, policy := range []string{"attempts=2 base_delay=1ns", "base_delay=1000h", "max_elapsed=1s", "factor=1e300", "jitter=20%", "attempts=unlimited max_elapsed=1m"} {
 		for _, command := range []string{"schedule", "herd"} {
 			picture := filepath.Join(t.TempDir(), "chart.svg")
@@ -109,6 +115,7 @@ func TestBadInputGetsOneLine(t *testing.T) {
 }
 
 func TestPicturesInTheManualAreCurrent(t *testing.T) {
+	testkit.SkipUnderRace(t)
 	for name, args := range map[string][]string{"herd.svg": {"herd"}, "outage.svg": {"compare", "-scenario", "outage"}} {
 		picture := filepath.Join(t.TempDir(), name)
 		retrysim(append(args, "-svg", picture)...)

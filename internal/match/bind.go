@@ -33,7 +33,7 @@ func bind[T any](rule *spec.OnResult) (func(T) bool, error) {
 		return bindFunc[T](rule)
 	}
 	t := reflect.TypeFor[T]()
-	if advice := misfit(rule, t); advice != "" {
+	if advice := checkType(rule, t); advice != "" {
 		return nil, cannotApply(rule, t, advice)
 	}
 	return func(v T) bool { return holds(rule, v) }, nil

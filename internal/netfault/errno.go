@@ -4,7 +4,7 @@ package netfault
 
 import "syscall"
 
-var passingErrnos = []error{
+var transientErrnos = []error{
 	syscall.ECONNREFUSED, syscall.ECONNRESET, syscall.ECONNABORTED, syscall.EPIPE, syscall.ENOTCONN,
 	syscall.ENETUNREACH, syscall.ENETDOWN, syscall.ENETRESET, syscall.EHOSTUNREACH, syscall.EHOSTDOWN,
 	syscall.ETIMEDOUT, syscall.EADDRNOTAVAIL, syscall.ENOBUFS,

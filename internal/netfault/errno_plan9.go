@@ -1,4 +1,4 @@
 package netfault
 
 // Plan 9 has no error numbers.
-var passingErrnos, refusedErrnos []error
+var transientErrnos, refusedErrnos []error

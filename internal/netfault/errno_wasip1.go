@@ -3,7 +3,7 @@ package netfault
 import "syscall"
 
 // WASI has no EHOSTDOWN.
-var passingErrnos = []error{
+var transientErrnos = []error{
 	syscall.ECONNREFUSED, syscall.ECONNRESET, syscall.ECONNABORTED, syscall.EPIPE, syscall.ENOTCONN,
 	syscall.ENETUNREACH, syscall.ENETDOWN, syscall.ENETRESET, syscall.EHOSTUNREACH,
 	syscall.ETIMEDOUT, syscall.EADDRNOTAVAIL, syscall.ENOBUFS,

@@ -4,7 +4,7 @@ import "syscall"
 
 // Sockets on Windows report numbers of their own, which the portable names do
 // not match, and most of which package syscall does not name.
-var passingErrnos = []error{
+var transientErrnos = []error{
 	syscall.Errno(10049), // WSAEADDRNOTAVAIL
 	syscall.Errno(10050), // WSAENETDOWN
 	syscall.Errno(10051), // WSAENETUNREACH

@@ -16,7 +16,7 @@ import (
 	"github.com/retrying/retrying/internal/errtree"
 )
 
-// An Error marks a fault that is known to be passing from where it arose, which
+// An Error marks a fault that is known to be transient from where it arose, which
 // its own type and words do not show.
 type Error struct {
 	What string
@@ -32,11 +32,11 @@ func (e *Error) Error() string {
 
 func (e *Error) Unwrap() error { return e.Err }
 
-// Passing reports whether err, from any source, holds a network fault that may pass.
-func Passing(err error) bool {
+// Transient reports whether err, from any source, holds a network fault that may pass.
+func Transient(err error) bool {
 	return errtree.Is(err, io.ErrUnexpectedEOF) ||
-		slices.ContainsFunc(passingErrnos, func(errno error) bool { return errtree.Is(err, errno) }) ||
-		errtree.Any(err, isPassing)
+		slices.ContainsFunc(transientErrnos, func(errno error) bool { return errtree.Is(err, errno) }) ||
+		errtree.Any(err, isTransient)
 }
 
 // Refused reports whether err holds a connection that was refused.
@@ -44,20 +44,20 @@ func Refused(err error) bool {
 	return slices.ContainsFunc(refusedErrnos, func(errno error) bool { return errtree.Is(err, errno) })
 }
 
-// IsPassingErrno reports whether err itself is the system's number for such a fault.
-func IsPassingErrno(err error) bool { return slices.Contains(passingErrnos, err) }
+// IsTransientErrno reports whether err itself is the system's number for such a fault.
+func IsTransientErrno(err error) bool { return slices.Contains(transientErrnos, err) }
 
-// PassingOnConnection is [Passing] for an error that is known to come from a
-// connection. There, an EOF or a failed dial, read or write is a fault whatever
+// TransientOnConnection reports whether an error that is known to come from a
+// connection may pass. There, an EOF or a failed dial, read or write is a fault whatever
 // its words, unless its cause is known to last.
-func PassingOnConnection(err error) bool {
+func TransientOnConnection(err error) bool {
 	if errtree.Any(err, isFailedHandshake) {
 		return false
 	}
-	if Passing(err) || errtree.Is(err, io.EOF) || errtree.Is(err, net.ErrClosed) {
+	if Transient(err) || errtree.Is(err, io.EOF) || errtree.Is(err, net.ErrClosed) {
 		return true
 	}
-	return hasOp(err, "read", "write") || hasOp(err, "dial") && !errtree.Any(err, isHopelessDial)
+	return hasOp(err, "read", "write") || hasOp(err, "dial") && !errtree.Any(err, isPermanentDialError)
 }
 
 // Unconnected reports whether err arose while a connection was being made,
@@ -78,7 +78,7 @@ func hasOp(err error, ops ...string) bool {
 
 // The functions below each look at one error of a tree.
 
-func isPassing(err error) bool {
+func isTransient(err error) bool {
 	switch e := err.(type) { //nolint:errorlint // errtree does the unwrapping
 	case *Error:
 		return true
@@ -87,17 +87,17 @@ func isPassing(err error) bool {
 	case *url.Error: // its Timeout, like that of a *net.OpError, only repeats that of the error inside
 		return errtree.Is(e, io.EOF)
 	case *net.OpError:
-		return errtree.Is(e, io.EOF) || containsAny(fmt.Sprint(e.Err), passingByOp[e.Op])
+		return errtree.Is(e, io.EOF) || containsAny(fmt.Sprint(e.Err), transientByOp[e.Op])
 	case interface{ Timeout() bool }:
 		return e.Timeout()
 	}
-	return saysPassing(fmt.Sprint(err))
+	return saysTransient(fmt.Sprint(err))
 }
 
-func isHopelessDial(err error) bool {
+func isPermanentDialError(err error) bool {
 	switch err.(type) { //nolint:errorlint // errtree does the unwrapping
 	case *net.DNSError, *net.AddrError, *net.ParseError, net.InvalidAddrError, net.UnknownNetworkError:
-		return true // a DNS failure that may pass is Passing
+		return true // a DNS failure that may pass is Transient
 	}
 	return errtree.Is(err, context.Canceled) || errtree.Is(err, os.ErrPermission)
 }

@@ -47,9 +47,9 @@ type Case struct {
 	Stops []*Stop
 	Waits []*Wait
 
-	// Never is set if stop.Never was given. Apart is set if that or stop.After
+	// Never is set if stop.Never was given. HasOwnLimit is set if that or stop.After
 	// was, so that the policy's own attempt limit does not count these errors.
-	Never, Apart bool
+	Never, HasOwnLimit bool
 }
 
 // Hooks has the fields of retry.Hooks.

@@ -95,3 +95,12 @@ func Property(t *testing.T, property func(*rapid.T)) {
 	}
 	rapid.Check(t, property)
 }
+
+// SkipUnderRace skips a large run that checks figures, in which the race detector
+// would find nothing that a small one does not.
+func SkipUnderRace(t *testing.T) {
+	t.Helper()
+	if Race {
+		t.Skip("too large for the race detector")
+	}
+}

@@ -40,7 +40,7 @@ func NewHerd(settings config.Retry, seed uint64, clients int) (Herd, error) {
 		if err != nil {
 			return err
 		}
-		s := newSolo(policy, newRand(seed, 0).Float64)
+		s := newSingleCall(policy, newRand(seed, 0).Float64)
 		for i := 0; i < clients && err == nil; i++ {
 			_, err = s.call(0, func(n int, at time.Duration) {
 				if n > 0 {

@@ -51,7 +51,7 @@ func NewSchedule(settings config.Retry, seed uint64) (Schedule, error) {
 	var reached [maxSteps]int // by the random calls
 	steps := 0
 	sample := func(random func() float64, calls, weight int, more ...retry.Option) {
-		s := newSolo(policy, random, more...)
+		s := newSingleCall(policy, random, more...)
 		for i := 0; i < calls && err == nil; i++ {
 			var last time.Duration
 			_, err = s.call(0, func(n int, at time.Duration) {
@@ -94,6 +94,6 @@ func longest(policy *retry.Policy, settings config.Retry) (time.Duration, error)
 	if settings.MaxElapsed > 0 {
 		latest = sat.Add(settings.MaxElapsed, settings.Timeout)
 	}
-	took, err := newSolo(policy, highestDraw, stop.Elapsed(latest)).call(settings.Timeout, func(int, time.Duration) {})
+	took, err := newSingleCall(policy, highestDraw, stop.Elapsed(latest)).call(settings.Timeout, func(int, time.Duration) {})
 	return min(took, latest), err
 }

@@ -34,15 +34,15 @@ func virtual(p *retry.Policy, clk clock.Clock, random func() float64, more ...re
 	return retry.MustNew(append(more, p, retry.WithClock(clk), retry.WithRand(random), retry.AttemptTimeout(0))...)
 }
 
-// A meter ends a run that has outgrown the limits.
-type meter struct {
+// A runLimits ends a run that has grown too large.
+type runLimits struct {
 	attempts int
 	err      error
 }
 
 // count notes an attempt at a time since the start, and returns a permanent
 // error once the run is over a limit.
-func (m *meter) count(at time.Duration) error {
+func (m *runLimits) count(at time.Duration) error {
 	if m.attempts++; m.attempts > maxAttempts {
 		m.fail(errTooManyAttempts)
 	} else if at > maxSpan {
@@ -51,7 +51,7 @@ func (m *meter) count(at time.Duration) error {
 	return retry.Permanent(m.err)
 }
 
-func (m *meter) fail(err error) {
+func (m *runLimits) fail(err error) {
 	if m.err == nil {
 		m.err = err
 	}

@@ -22,7 +22,7 @@ var errTooManyProcesses = fmt.Errorf("over %d calls would be waiting at once; lo
 // virtual time alone.
 type world struct {
 	clock.Fake
-	meter
+	runLimits
 	start   time.Time
 	running *process
 	alive   int
@@ -61,36 +61,36 @@ func (w *world) spawn(body func()) {
 	p.resume()
 }
 
-// A bounded context has a deadline in the time of a world. Its Done is nil,
+// A deadlineContext has a deadline in the time of a world. Its Done is nil,
 // since a process may wait only through the world.
-type bounded struct {
+type deadlineContext struct {
 	context.Context
 	world *world
 	end   time.Duration
 }
 
 func (w *world) withTimeout(d time.Duration) context.Context {
-	return &bounded{context.Background(), w, w.elapsed() + d}
+	return &deadlineContext{context.Background(), w, w.elapsed() + d}
 }
 
-func (b *bounded) Err() error {
+func (b *deadlineContext) Err() error {
 	if timeLeft(b) <= 0 {
 		return context.DeadlineExceeded
 	}
 	return nil
 }
 
-type boundedKey struct{}
+type deadlineKey struct{}
 
-func (b *bounded) Value(key any) any {
-	if key == (boundedKey{}) {
+func (b *deadlineContext) Value(key any) any {
+	if key == (deadlineKey{}) {
 		return b
 	}
 	return b.Context.Value(key)
 }
 
 func timeLeft(ctx context.Context) time.Duration {
-	if b, ok := ctx.Value(boundedKey{}).(*bounded); ok {
+	if b, ok := ctx.Value(deadlineKey{}).(*deadlineContext); ok {
 		return b.end - b.world.elapsed()
 	}
 	return sat.Max

@@ -3,7 +3,6 @@ package retry
 import (
 	"net"
 	"net/url"
-	"reflect"
 
 	"github.com/retrying/retrying/internal/errtree"
 )
@@ -37,32 +36,8 @@ func findTimeout(err error, askOurs bool) bool {
 // isOurs reports whether err itself, and not an error inside it, is a mark or an *Error.
 func isOurs(err error) bool {
 	switch err.(type) { //nolint:errorlint // the callers do the unwrapping
-	case *Error, *permanentError, *abortError, *progressError, *settledError, *laterError, *overloadedError:
+	case *Error, *permanentError, *abortError, *progressError, *innerCallError, *laterError, *overloadedError:
 		return true
 	}
 	return false
-}
-
-// shield returns err in a form that package errors can search without a panic.
-func shield(err error) error {
-	if errtree.IsNilPointer(err) {
-		return nilPointer{err}
-	}
-	return err
-}
-
-// A nilPointer stands for an error that is a nil pointer, and calls none of its methods.
-type nilPointer struct{ err error }
-
-func (n nilPointer) Error() string { return errtree.Message(n.err) }
-
-func (n nilPointer) Is(target error) bool { return errtree.Is(n.err, target) }
-
-func (n nilPointer) As(target any) bool {
-	to, from := reflect.ValueOf(target).Elem(), reflect.ValueOf(n.err)
-	if to.Type() != from.Type() {
-		return false
-	}
-	to.Set(from)
-	return true
 }

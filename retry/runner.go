@@ -9,16 +9,16 @@ import (
 	"github.com/retrying/retrying/internal/spec"
 )
 
-// A job is a policy fitted to a function that returns T.
-type job[T any] struct {
+// A runner is a policy bound to a function that returns T.
+type runner[T any] struct {
 	policy  *Policy
 	rejects func(T) bool // the result predicates; nil if there are none
-	polling bool         // it is a job of Poll
-	err     error        // why the job cannot run
+	polling bool         // it is a runner of Poll
+	err     error        // why the runner cannot run
 
-	// direct is set if the job is valid, and nothing has to happen before its
+	// skipsSetup is set if the runner is valid, and nothing has to happen before its
 	// first attempt or after a success.
-	direct bool
+	skipsSetup bool
 }
 
 // noResult is the result type of a function that returns only an error.
@@ -29,38 +29,38 @@ var noContext context.Context = &struct{ context.Context }{context.Background()}
 
 const nilContext = "the context is nil; pass context.Background()"
 
-// newJob fits opts to a function, which the caller has checked for nil.
-func newJob[T any](opts []Option, hasFunc bool) *job[T] {
-	j := new(job[T])
+// newRunner binds opts to a function, which the caller has checked for nil.
+func newRunner[T any](opts []Option, hasFunc bool) *runner[T] {
+	r := new(runner[T])
 	p, err := New(opts...)
-	j.fit(p, err, hasFunc)
-	return j
+	r.bind(p, err, hasFunc)
+	return r
 }
 
-// prepare is [newJob] for a single call, after which the result must be given back.
-func (j *job[T]) prepare(opts []Option, hasFunc bool) *scratch {
+// prepare sets r up for a single call, after which the result must be given back.
+func (r *runner[T]) prepare(opts []Option, hasFunc bool) *scratch {
 	if len(opts) == 1 && hasFunc {
-		if p, _ := opts[0].(*Policy); p.valid() && !p.supervised { // the hot path, which needs no more checks
-			j.policy, j.direct = p, true
+		if p, _ := opts[0].(*Policy); p.valid() && !p.needsFullLoop { // the hot path, which needs no more checks
+			r.policy, r.skipsSetup = p, true
 			return nil
 		}
 	}
-	p, room, err := borrow(opts)
-	j.fit(p, err, hasFunc)
-	return room
+	p, borrowed, err := borrow(opts)
+	r.bind(p, err, hasFunc)
+	return borrowed
 }
 
-// fit takes the outcome of checking the options.
-func (j *job[T]) fit(p *Policy, err error, hasFunc bool) {
-	j.policy, j.err = p, err
+// bind sets r up for a policy, or for the error that checking the options gave.
+func (r *runner[T]) bind(p *Policy, err error, hasFunc bool) {
+	r.policy, r.err = p, err
 	switch {
 	case err != nil:
 	case !hasFunc:
-		j.err = p.invalid("the function to retry is nil; pass one")
+		r.err = p.invalid("the function to retry is nil; pass one")
 	case len(p.layer.OnResult) > 0:
-		j.rejects, j.err = bindResults[T](p)
+		r.rejects, r.err = bindResults[T](p)
 	default:
-		j.direct = !p.supervised
+		r.skipsSetup = !p.needsFullLoop
 	}
 }
 
@@ -86,8 +86,8 @@ func bindResults[T any](p *Policy) (func(T) bool, error) {
 		return nil, p.invalid(fmt.Sprintf(
 			"%v cannot apply to a function that returns only an error: remove it, or use retry.Get or retry.WrapArg", p.layer.OnResult[0]))
 	}
-	if p.memo != nil {
-		if rejects, ok := p.memo.bound.Load(t); ok {
+	if p.cache != nil {
+		if rejects, ok := p.cache.bound.Load(t); ok {
 			return rejects.(func(T) bool), nil
 		}
 	}
@@ -95,8 +95,8 @@ func bindResults[T any](p *Policy) (func(T) bool, error) {
 	if err != nil {
 		return nil, p.invalid(err.Error())
 	}
-	if p.memo != nil {
-		p.memo.bound.Store(t, rejects)
+	if p.cache != nil {
+		p.cache.bound.Store(t, rejects)
 	}
 	return rejects, nil
 }

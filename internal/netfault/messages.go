@@ -15,8 +15,8 @@ var damagedRecord = []string{
 	"tls: unexpected message", "tls: error decoding message", "tls: error decrypting message",
 }
 
-// passingByOp holds the words of passing faults by the Op of their *net.OpError.
-var passingByOp = map[string][]string{
+// transientByOp holds the words of transient faults by the Op of their *net.OpError.
+var transientByOp = map[string][]string{
 	"local error":  damagedRecord,
 	"remote error": damagedRecord,
 	socksConnect: {
@@ -49,7 +49,7 @@ var failedHandshakes = []string{"tls: failed to verify certificate", "x509: ", "
 // brokenHTTP2 matches an HTTP/2 connection error, and not one of gRPC.
 var brokenHTTP2 = regexp.MustCompile(`^connection error: [A-Z0-9_]+$`)
 
-func saysPassing(message string) bool {
+func saysTransient(message string) bool {
 	// A reply that is cut inside a line of its headers reads as malformed.
 	if cause, ok := strings.CutPrefix(message, "net/http: HTTP/1.x transport connection broken: "); ok {
 		return strings.HasPrefix(cause, "malformed ")

@@ -7,9 +7,9 @@ import (
 	"github.com/retrying/retrying/internal/spec"
 )
 
-// misfit says why a built-in rule cannot apply to results of type t, or
+// checkType says why a built-in rule cannot apply to results of type t, or
 // returns "" if it can.
-func misfit(rule *spec.OnResult, t reflect.Type) string {
+func checkType(rule *spec.OnResult, t reflect.Type) string {
 	switch {
 	case rule.Kind == spec.NilResult && !canBeNil(t.Kind()):
 		return "only a pointer, map, slice, channel, function or interface can be nil; use predicate.Zero()"
@@ -18,7 +18,7 @@ func misfit(rule *spec.OnResult, t reflect.Type) string {
 	}
 	for _, v := range rule.Values {
 		switch {
-		case fits(v, t):
+		case canEqual(v, t):
 		case !v.IsValid():
 			return "an untyped nil equals only a nil interface; use predicate.Nil()"
 		default:
@@ -28,8 +28,8 @@ func misfit(rule *spec.OnResult, t reflect.Type) string {
 	return ""
 }
 
-// fits reports whether a result of type t could equal v.
-func fits(v reflect.Value, t reflect.Type) bool {
+// canEqual reports whether a result of type t could equal v.
+func canEqual(v reflect.Value, t reflect.Type) bool {
 	if !v.IsValid() {
 		return isInterface(t)
 	}

@@ -9,42 +9,11 @@ import (
 	"github.com/retrying/retrying/internal/spec"
 )
 
-// holdings are what an attempt has been given and must hand back. Each is taken
+// permits are what an attempt has been given and must hand back. Each is taken
 // off its stack before it is handed back, so that a panic cannot repeat that.
-type holdings struct {
+type permits struct {
 	tickets stack[spec.Ticket] // one from each throttle, then one from each breaker
 	dones   stack[func(attempt.Info)]
-}
-
-// inlineRoom is how many items a stack holds without allocating. It is an
-// optimisation, and enough for nearly every policy.
-const inlineRoom = 4
-
-type stack[T any] struct {
-	len      int
-	inline   [inlineRoom]T
-	overflow []T
-}
-
-func (s *stack[T]) push(item T) {
-	if s.len < inlineRoom {
-		s.inline[s.len] = item
-	} else {
-		s.overflow = append(s.overflow[:s.len-inlineRoom], item)
-	}
-	s.len++
-}
-
-func (s *stack[T]) pop() T {
-	s.len--
-	return s.at(s.len)
-}
-
-func (s *stack[T]) at(i int) T {
-	if i < inlineRoom {
-		return s.inline[i]
-	}
-	return s.overflow[i-inlineRoom]
 }
 
 // popTicket returns the last ticket, and the guard that gave it.
@@ -59,7 +28,7 @@ func (c *Call) popTicket() (spec.Guard, spec.Ticket) {
 
 // reportToGuards hands the tickets back with the outcome of the attempt.
 func (c *Call) reportToGuards() {
-	if c.err != nil && (c.local || c.cancelled()) {
+	if c.err != nil && (c.localFault || c.cancelled()) {
 		c.abandonTickets()
 		return
 	}
@@ -131,5 +100,5 @@ func (c *Call) cancelled() bool {
 }
 
 func (c *Call) timedOut() bool {
-	return c.expired || errtree.Is(c.err, context.DeadlineExceeded) || errors.Is(c.ctx.Err(), context.DeadlineExceeded)
+	return c.hitTimeout || errtree.Is(c.err, context.DeadlineExceeded) || errors.Is(c.ctx.Err(), context.DeadlineExceeded)
 }

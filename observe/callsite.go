@@ -20,7 +20,7 @@ func callSite() uintptr {
 	for i, pc := range callers[:runtime.Callers(1, callers[:])] {
 		frame, _ := runtime.CallersFrames([]uintptr{pc}).Next()
 		if i == 0 {
-			ownFolder = strings.TrimSuffix(frame.File, "observe/source.go")
+			ownFolder = strings.TrimSuffix(frame.File, "observe/callsite.go")
 		}
 		// A closure that is inlined is named after its caller, so its file has to tell.
 		plumbing := hasPrefix(frame.Function, library, "net/http.", "google.golang.org/grpc.") || hasPrefix(frame.File, ownFolder+"retry/")

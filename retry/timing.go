@@ -6,6 +6,22 @@ import (
 	"github.com/retrying/retrying/clock"
 )
 
+// timing is what a call knows of its own time.
+type timing struct {
+	readsClock bool          // something may look at the times
+	watch      stopwatch     // since the first attempt began
+	elapsed    time.Duration // as of the last reading
+	waited     time.Duration // in waits that ran to their end
+	pauseBegan time.Time     // when Report began the wait; zero if Next is to begin it
+}
+
+// reset makes the time start now.
+func (t *timing) reset(clk clock.Clock) {
+	if t.elapsed = 0; t.readsClock {
+		t.watch.restart(clk)
+	}
+}
+
 // A stopwatch measures the time since its start on any clock.
 type stopwatch struct {
 	start time.Time

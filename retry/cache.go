@@ -27,8 +27,8 @@ func prebuilt(opts []Option) *Policy {
 	return top.over(base)
 }
 
-// A memo is what a policy has worked out for earlier calls.
-type memo struct {
+// A cache is what a policy has worked out for earlier calls.
+type cache struct {
 	id    uint64
 	bound sync.Map // from a result's reflect.Type to the result predicates as a func(T) bool
 
@@ -48,14 +48,14 @@ type stacked struct {
 
 // over returns p laid over base.
 func (p *Policy) over(base *Policy) *Policy {
-	m := p.memo
+	m := p.cache
 	for i := range m.stacks {
-		if s := m.stacks[i].Load(); s != nil && s.base == base.memo.id {
+		if s := m.stacks[i].Load(); s != nil && s.base == base.cache.id {
 			return s.policy
 		}
 	}
 	both, _ := newPolicy([]Option{base, p}) // two valid policies cannot make an invalid one
-	m.stacks[m.turn.Add(1)%uint32(len(m.stacks))].Store(&stacked{base.memo.id, both})
+	m.stacks[m.turn.Add(1)%uint32(len(m.stacks))].Store(&stacked{base.cache.id, both})
 	return both
 }
 
@@ -67,7 +67,7 @@ type scratch struct {
 
 var scratches = sync.Pool{New: func() any { return new(scratch) }}
 
-// borrow is [New] for a policy that is not used after giveBack.
+// borrow builds a policy that is not used after giveBack.
 func borrow(opts []Option) (*Policy, *scratch, error) {
 	if p := prebuilt(opts); p != nil {
 		return p, nil, nil

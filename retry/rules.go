@@ -1,0 +1,72 @@
+package retry
+
+import (
+	"slices"
+	"time"
+
+	"github.com/retrying/retrying/attempt"
+	"github.com/retrying/retrying/internal/spec"
+)
+
+// A ruleInput is one failure as the waits and the stops see it. Not all
+// of them see the same Number.
+type ruleInput struct {
+	policy       *Policy
+	info         attempt.Info // with the Number of the attempt
+	policyNumber int          // the Number for the policy's attempt limit
+
+	owner *spec.Case // the On that owns the error, or nil
+	owned int        // the Number for its waits and stops
+}
+
+// chooseWait returns the longest of the waits and the hint, and notes it for the stops.
+func (in *ruleInput) chooseWait() time.Duration {
+	waits, number := in.policy.layer.Waits, in.info.Number
+	if in.owner != nil && len(in.owner.Waits) > 0 {
+		waits, in.info.Number = in.owner.Waits, in.owned
+	}
+	longest := in.info.Hint
+	in.info.Wait = 0
+	for _, w := range waits {
+		longest = max(longest, w.Delay(in.info))
+	}
+	in.info.Number, in.info.Wait = number, longest
+	return longest
+}
+
+func (in *ruleInput) hintTooLong() bool {
+	return in.policy.layer.MaxHint.Given && in.info.Hint > in.policy.layer.MaxHint.Value
+}
+
+func everyStop(*spec.Stop) bool { return true }
+
+// stopped reports whether one of the chosen stops is reached.
+func (in *ruleInput) stopped(chosen func(*spec.Stop) bool) bool {
+	for _, s := range in.policy.layer.Stops {
+		number := in.info.Number
+		if s.Kind == spec.AfterStop {
+			if number = in.policyNumber; in.owner != nil && in.owner.HasOwnLimit {
+				continue
+			}
+		}
+		if chosen(s) && in.reached(s, number) {
+			return true
+		}
+	}
+	return slices.ContainsFunc(in.ownStops(), func(s *spec.Stop) bool { return chosen(s) && in.reached(s, in.owned) })
+}
+
+// reached asks s as if the attempt had the given number.
+func (in *ruleInput) reached(s *spec.Stop, number int) bool {
+	in.info.Number, number = number, in.info.Number
+	reached := s.Reached(&in.info)
+	in.info.Number = number
+	return reached
+}
+
+func (in *ruleInput) ownStops() []*spec.Stop {
+	if in.owner == nil {
+		return nil
+	}
+	return in.owner.Stops
+}
