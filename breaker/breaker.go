@@ -42,7 +42,8 @@ type Settings struct {
 	// expired deadline, so a rejected result or a "not found" is a success.
 	//
 	// An attempt that panicked, or that failed because its caller cancelled it,
-	// counts as neither, and IsFailure is not asked.
+	// counts as neither, and one that made progress as a success; IsFailure is not
+	// asked about those. An error such as "no such host" is never a success.
 	IsFailure func(attempt.Info) bool
 
 	// OnChange, if set, hears of each change of state, in order and one at a

@@ -9,7 +9,6 @@ import (
 
 	"github.com/retrying/retrying/attempt"
 	"github.com/retrying/retrying/clock"
-	"github.com/retrying/retrying/internal/sat"
 	"github.com/retrying/retrying/internal/spec"
 )
 
@@ -49,7 +48,7 @@ func (c *circuit) Admit(ctx context.Context, clk clock.Clock) (context.Context, 
 	// OnChange runs before a probe is taken, so that its panic cannot lose one.
 	now := clk.Now()
 	c.update(func() {
-		if c.current().state() == Open && !c.coolingAt(now, 0) {
+		if c.current().state() == Open && c.cooldownLeft(now) == 0 {
 			c.enter(HalfOpen)
 		}
 	})
@@ -66,6 +65,10 @@ func (c *circuit) Report(t spec.Ticket, clk clock.Clock, info attempt.Info, outc
 	failed := outcome == spec.Failed
 	if c.IsFailure != nil && outcome != spec.Progressed {
 		failed = c.judge(t, info)
+	}
+	if !failed && outcome == spec.Unanswered {
+		c.Abandon(t)
+		return
 	}
 	began := generation(t.Generation)
 	if !failed && began.state() == Closed && !c.hasFailures.Load() {
@@ -108,18 +111,17 @@ func (c *circuit) Abandon(t spec.Ticket) {
 	}
 }
 
-func (c *circuit) RefusesAfter(clk clock.Clock, wait time.Duration) error {
+func (c *circuit) OpenFor(clk clock.Clock) time.Duration {
 	if c.current().state() != Open {
-		return nil
+		return 0
 	}
 	now := clk.Now()
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.current().state() == Open && c.coolingAt(now, wait) {
-		return ErrOpen
-	}
-	return nil
+	return c.cooldownLeft(now)
 }
+
+func (*circuit) Refusal() error { return ErrOpen }
 
 func (c *circuit) reset() { c.update(func() { c.enter(Closed) }) }
 
@@ -135,9 +137,12 @@ func (c *circuit) update(change func()) {
 
 // The methods below need the lock.
 
-// coolingAt reports whether the cooldown will still be running a wait after now.
-func (c *circuit) coolingAt(now time.Time, wait time.Duration) bool {
-	return sat.Add(now.Sub(c.openedAt), wait) < c.Cooldown
+// cooldownLeft returns 0 unless the breaker is open and its cooldown is running.
+func (c *circuit) cooldownLeft(now time.Time) time.Duration {
+	if c.current().state() != Open {
+		return 0
+	}
+	return max(c.openedAt.Add(c.Cooldown).Sub(now), 0)
 }
 
 // count takes in the outcome of an attempt that began in the current generation.

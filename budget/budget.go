@@ -38,6 +38,8 @@ type Settings struct {
 //
 //	retries <= Burst + Ratio·calls + PerSecond·seconds
 //
+// apart from those that follow, or lead to, an attempt that made retry.Progress.
+//
 // A Budget is safe for concurrent use. It has no goroutine and no clock: it
 // takes the time from the policy of each call, so the policies that share one
 // should share a clock. The zero value is invalid.

@@ -227,3 +227,13 @@ func TestCallLeavesNoTimer(t *testing.T) {
 	cancel()
 	testkit.Is(t, fake.BlockUntilTimers(ended, 1), context.Canceled)
 }
+
+func explode(context.Context) (int, error) { panic("boom") }
+
+func TestPanicShowsItsOwnStack(t *testing.T) {
+	var out strings.Builder
+	defer log.SetOutput(log.Writer())
+	log.SetOutput(&out)
+	got := testkit.Recovered(func() { _, _ = hedge.Wrap(explode, hedge.New(hedge.Settings{}), nil)(t.Context()) })
+	testkit.Equal(t, "value, stack", fmt.Sprint(got, " ", strings.Contains(out.String(), "hedge_test.explode")), "boom true")
+}

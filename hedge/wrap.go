@@ -8,8 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/retrying/retrying/attempt"
-	"github.com/retrying/retrying/retry"
+	"github.com/retrying/retrying/internal/nested"
 )
 
 // Wrap returns fn decorated to hedge by h. Each attempt runs on a goroutine of
@@ -21,12 +20,16 @@ import (
 // policy around it, which sees one attempt. If the context ends first, the call
 // returns its error.
 //
+// What any attempt has said holds for all. Once one asks for a wait, or is marked
+// retry.Overloaded, Permanent or Abort, no further attempt starts, and an error of
+// the call holds that error too.
+//
 // The winner's context ends when the call returns, so fn must finish reading
 // what lives on it. A loser's successful result goes to discard, exactly once,
 // on the loser's goroutine. Discard may be nil.
 //
-// A panic in fn comes up on the caller's goroutine. If the call has returned by
-// then, the panic is written to the standard logger.
+// A panic in fn comes up on the caller's goroutine. Its own stack is written to the
+// standard logger, which is all that happens if the call has returned by then.
 func Wrap[T any](fn func(context.Context) (T, error), h *Hedger, discard func(T)) func(context.Context) (T, error) {
 	err := h.usable()
 	if err == nil && fn == nil {
@@ -35,6 +38,7 @@ func Wrap[T any](fn func(context.Context) (T, error), h *Hedger, discard func(T)
 	return func(ctx context.Context) (none T, _ error) {
 		switch {
 		case err != nil:
+			nested.Fail(ctx)
 			return none, err
 		case ctx == nil:
 			return none, invalid("the context is nil; pass context.Background()")
@@ -63,8 +67,8 @@ type group[T any] struct {
 	firstEnded       bool
 	stopTimer        func() bool
 	over             bool
-	result           *result[T] // the best so far
-	slot             result[T]  // where result points, to save an allocation
+	result           *result[T]   // the best so far
+	told             []*result[T] // the failures that bear on what follows
 }
 
 // A result is how one attempt ended.
@@ -72,9 +76,11 @@ type result[T any] struct {
 	value T
 	err   error
 
-	returned bool // false after a panic or runtime.Goexit
-	panicked any
-	final    bool // no retry policy would repeat it
+	returned   bool // false after a panic or runtime.Goexit
+	panicked   any
+	stack      []byte // of the panic
+	final      bool   // no retry policy would repeat it
+	overloaded bool   // it has that mark, or asks for a wait
 }
 
 func (g *group[T]) run(parent context.Context) (none T, _ error) {
@@ -96,13 +102,28 @@ func (g *group[T]) run(parent context.Context) (none T, _ error) {
 	res := g.close()
 	switch {
 	case res == nil:
-		return none, parent.Err()
+		return none, g.withTold(parent.Err(), nil)
 	case res.panicked != nil:
+		log.Printf("hedge: panic in an attempt: %v\n%s", res.panicked, res.stack)
 		panic(res.panicked)
 	case !res.returned:
 		runtime.Goexit()
 	}
-	return res.value, res.err
+	return res.value, g.withTold(res.err, res)
+}
+
+// withTold returns err, which is that of own, with what other attempts have said.
+func (g *group[T]) withTold(err error, own *result[T]) error {
+	all := []error{err}
+	for _, res := range g.told {
+		if res != own {
+			all = append(all, res.err)
+		}
+	}
+	if err == nil || len(all) == 1 {
+		return err
+	}
+	return &groupError{all}
 }
 
 // arm sets the timer for the next extra attempt. It holds no lock while it calls the clock.
@@ -119,7 +140,7 @@ func (g *group[T]) arm() {
 
 func (g *group[T]) addAttempt() {
 	g.mu.Lock()
-	allowed := g.ctx.Err() == nil && !g.over && (g.result == nil || !g.result.final) && g.hedger.allowExtra()
+	allowed := g.ctx.Err() == nil && !g.over && len(g.told) == 0 && g.hedger.allowExtra()
 	if allowed {
 		g.started++
 		g.running++
@@ -135,32 +156,28 @@ func (g *group[T]) addAttempt() {
 	go g.attempt(false)
 }
 
-// retryAll is asked whether an error is marked as not to be retried.
-var retryAll = retry.MustNew()
-
 func (g *group[T]) attempt(first bool) {
 	var res result[T]
 	defer func() {
 		if !res.returned {
-			res.panicked = recover()
+			res.panicked, res.stack = recover(), debug.Stack()
 		}
-		switch late := !g.offer(res, first); {
+		switch late := !g.offer(&res, first); {
 		case late && res.panicked != nil:
-			log.Printf("hedge: panic in an attempt whose call had returned: %v\n%s", res.panicked, debug.Stack())
+			log.Printf("hedge: panic in an attempt whose call had returned: %v\n%s", res.panicked, res.stack)
 		case late && res.returned && res.err == nil && g.discard != nil:
 			g.discard(res.value)
 		}
 	}()
 	res.value, res.err = g.fn(g.ctx)
 	if res.err != nil {
-		_, again := retryAll.Delay(attempt.Info{Err: res.err})
-		res.final = !again
+		res.final, res.overloaded = readMarks(res.err)
 	}
 	res.returned = true
 }
 
 // offer takes in the end of an attempt, and reports false if the race is over.
-func (g *group[T]) offer(res result[T], first bool) bool {
+func (g *group[T]) offer(res *result[T], first bool) bool {
 	succeeded := res.returned && res.err == nil
 	took := g.sinceBegan()
 	g.mu.Lock()
@@ -177,7 +194,10 @@ func (g *group[T]) offer(res result[T], first bool) bool {
 	// A failure marked Permanent or Abort must not be lost to a later one.
 	decisive := succeeded || !res.returned
 	if decisive || g.result == nil || !g.result.final {
-		g.slot, g.result = res, &g.slot
+		g.result = res
+	}
+	if res.final || res.overloaded {
+		g.told = append(g.told, res)
 	}
 	if g.running--; decisive || g.running == 0 {
 		g.over = true

@@ -12,7 +12,7 @@ import (
 	"syscall"
 	"testing"
 
-	_ "github.com/go-sql-driver/mysql"
+	"github.com/go-sql-driver/mysql"
 	_ "github.com/jackc/pgx/v5/stdlib"
 	_ "github.com/lib/pq"
 	_ "modernc.org/sqlite"
@@ -106,3 +106,5 @@ func pump(to, from net.Conn, pass func([]byte) bool) {
 		_, _ = to.Write(buffer[:n])
 	}
 }
+
+func init() { check(mysql.SetLogger(new(mysql.NopLogger))) } // it logs each connection that a test breaks

@@ -55,7 +55,7 @@ func TestTransactions(t *testing.T) {
 			}{
 				{"transfers through two restarts", transfers}, {"a lost reply to COMMIT", lostCommit}, {"a key makes that safe", keyedCommit},
 				{"a deadlock", deadlock}, {"a conflict at COMMIT", conflictAtCommit}, {"errors that last", lastingErrors},
-				{"an attempt timeout", attemptTimeout},
+				{"an attempt timeout", attemptTimeout}, {"the session afterwards", sessionAfterwards}, {"a read-only connection", readOnlyConnection},
 			} {
 				t.Run(tt.name, func(t *testing.T) { tt.run(t, db) })
 			}
@@ -189,6 +189,45 @@ func attemptTimeout(t *testing.T, db *database) {
 		return 0, execute(ctx, tx, fmt.Sprintf(sleep, map[int]int{1: 2}[runs]))
 	}, retry.AttemptTimeout(500*time.Millisecond))
 	equal(t, "ran again, error", fmt.Sprint(runs > 1, err), "true <nil>")
+}
+
+func sessionAfterwards(t *testing.T, db *database) {
+	one := open(t, db.driver, dsn(db.driver, db.addr))
+	one.SetMaxOpenConns(1)
+	for i, work := range []func(context.Context, *sql.Tx, int) error{
+		running("SELECT 1"), running("SELECT nothing"),
+		func(_ context.Context, tx *sql.Tx, _ int) error { return tx.Commit() },
+		func(ctx context.Context, tx *sql.Tx, _ int) error { // which leaves its rows open
+			must(tx.QueryContext(ctx, "SELECT id FROM accounts")).Next() //nolint:sqlclosecheck,rowserrcheck // that is the point
+			return nil
+		},
+	} {
+		runs, err := transact(t.Context(), one, nil, work)
+		equal(t, fmt.Sprint("runs, and success: ", err), fmt.Sprint(runs, err == nil), fmt.Sprint(1, i%3 == 0))
+		must(one.Exec(fmt.Sprintf("INSERT INTO transfers VALUES (%d)", 2000+i)))
+		equal(t, "a later statement commits by itself", number(db.DB, "SELECT COUNT(*) FROM transfers WHERE id = %d", 2000+i), 1)
+	}
+}
+
+func readOnlyConnection(t *testing.T, db *database) {
+	one := open(t, db.driver, dsn(db.driver, db.addr))
+	one.SetMaxOpenConns(1)
+	must(one.Exec(map[bool]string{true: "SET SESSION TRANSACTION READ ONLY", false: "SET default_transaction_read_only = on"}[db.driver == "mysql"]))
+	_, err := retrysql.InTx(t.Context(), one, nil, func(ctx context.Context, tx *sql.Tx) (int, error) {
+		return 0, execute(ctx, tx, "INSERT INTO transfers VALUES (2100)")
+	}, retrysql.SQLState("25006"), stop.After(2))
+	equal(t, "error", err, nil)
+}
+
+func TestStandbyThatIsNotYetPromotedIsUnavailable(t *testing.T) {
+	db := startDatabase(t, "pgx")
+	for _, driver := range []string{"pgx", "postgres"} {
+		err := open(t, driver, dsn(driver, db.addr)+"&target_session_attrs=read-write&default_transaction_read_only=on").Ping()
+		equal(t, fmt.Sprint(err), retrysql.Unavailable().Match(err), true)
+	}
+	refusing, _ := freeAddr()
+	err := open(t, "pgx", "postgres://nobody@"+refusing+","+db.addr+"/postgres?sslmode=disable").Ping()
+	equal(t, fmt.Sprint(err), err == nil || retrysql.Unavailable().Match(err), false)
 }
 
 func TestBusySQLiteCommitOnAPoolOfOne(t *testing.T) {

@@ -84,3 +84,18 @@ func TestTransient(t *testing.T) {
 		testkit.Equal(t, fmt.Sprintf("%#v", err), predicate.Transient().Match(err), want)
 	}
 }
+
+// printed counts how often its message is asked for.
+type printed struct{ times *int }
+
+func (p printed) Error() string { *p.times++; return "failed" }
+
+func TestTransientPrintsEachErrorOfATreeAFewTimes(t *testing.T) {
+	var joined error
+	times := 0
+	for range 1000 {
+		joined = errors.Join(joined, printed{&times})
+	}
+	testkit.Equal(t, "a match, or over 2,000 messages", predicate.Transient().Match(joined) || times > 2000, false)
+	testkit.Equal(t, "a fault deep inside", predicate.Transient().Match(errors.Join(errors.Join(joined, errors.New("http2: client connection lost")), joined)), true)
+}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/retrying/retrying/attempt"
 	"github.com/retrying/retrying/clock"
+	"github.com/retrying/retrying/internal/nested"
 	"github.com/retrying/retrying/internal/timeout"
 )
 
@@ -66,6 +67,7 @@ func (c *Call) initFrom(ctx context.Context, opts []Option) {
 	}
 	if err != nil {
 		c.ctx, c.ending = ctx, err
+		nested.Fail(ctx)
 		return
 	}
 	c.init(ctx, p)
@@ -215,9 +217,13 @@ func (c *Call) Err() error {
 }
 
 // Close ends a call that has not ended yet, with an error, and runs OnDone. It
-// frees what an unreported attempt holds; that attempt counts as nothing. On a
-// call that has ended, it does nothing.
+// frees what an unreported attempt holds; that attempt counts as nothing. A retry
+// that was due gives its budget token back. Any callback of the call may use it.
+// On a call that has ended, it does nothing.
 func (c *Call) Close() {
+	if (c.phase == decided || c.phase == pausing) && !c.progressed() {
+		refund(c.policy.layer.Budgets)
+	}
 	if c.phase != ended {
 		c.finish(c.unfinished(errClosed))
 	}

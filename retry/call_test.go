@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"strings"
 	"testing"
 	"time"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/retrying/retrying/attempt"
 	"github.com/retrying/retrying/breaker"
+	"github.com/retrying/retrying/budget"
 	"github.com/retrying/retrying/clock"
 	"github.com/retrying/retrying/internal/testkit"
 	"github.com/retrying/retrying/predicate"
@@ -197,4 +199,64 @@ func TestNoAttemptStartsPastWithin(t *testing.T) {
 		testkit.Equal(t, "an attempt after the caller took its time", call.Next(), false)
 		testkit.Is(t, call.Err(), retry.ErrExhausted)
 	}
+}
+
+func TestCloseFromAnyCallback(t *testing.T) {
+	for _, place := range []string{"OnChange", "gate", "BeforeAttempt", "predicate", "IsFailure", "AfterAttempt", "done", "wait", "stop", "OnRetry"} {
+		var call *retry.Call
+		var attempts, attemptsAtClose, held, dones int
+		at := func(here string) bool {
+			if here == place && call != nil {
+				attemptsAtClose = attempts
+				call.Close()
+			}
+			return true
+		}
+		hook := func(here string) func(context.Context, attempt.Info) {
+			return func(context.Context, attempt.Info) { at(here) }
+		}
+		fake, tokens := clock.NewFake(), budget.New(budget.Settings{})
+		b := breaker.New(breaker.Settings{
+			Failures: 1, Cooldown: 1, OnChange: func(_, _ breaker.State) { at("OnChange") },
+			IsFailure: func(a attempt.Info) bool { return at("IsFailure") && a.Err != nil },
+		})
+		guarded := retry.MustNew(b, retry.WithClock(fake), stop.After(1))
+		_ = retry.Do(t.Context(), returning(errBoom), guarded)
+		fake.Advance(second)
+
+		call = retry.Begin(t.Context(), b, tokens, retry.WithClock(fake), retry.AttemptTimeout(second),
+			retry.Gate(func(context.Context, attempt.Info) (context.Context, func(attempt.Info), error) {
+				at("gate")
+				held++
+				return nil, func(attempt.Info) { held--; at("done") }, nil
+			}),
+			predicate.Error(func(error) bool { return at("predicate") }),
+			wait.Func(func(attempt.Info) time.Duration { at("wait"); return second }),
+			stop.Func(func(attempt.Info) bool { return !at("stop") }),
+			retry.Hooks{BeforeAttempt: hook("BeforeAttempt"), AfterAttempt: hook("AfterAttempt"), OnRetry: hook("OnRetry"),
+				OnDone: func(context.Context, attempt.Info, error) { dones++ }})
+		for attempts < 5 && call.Next() {
+			attempts++
+			call.Report(errBoom)
+		}
+		testkit.Equal(t, place+": further attempts, gates held, OnDone, tokens", fmt.Sprint(attempts-attemptsAtClose, held, dones, tokens.Tokens()), "0 0 1 10")
+		fake.Advance(second)
+		testkit.Is(t, retry.Do(t.Context(), returning(nil), guarded), nil)
+	}
+}
+
+func TestDelayWithDecorrelatedJitterGrows(t *testing.T) {
+	policy := retry.MustNew(wait.Max(wait.Decorrelated(second, time.Hour)), retry.WithRand(func() float64 { return 0.5 }))
+	r, _ := failing(errBoom, policy, stop.After(11))
+	for i, want := range r.clock.Sleeps() {
+		got, _ := policy.Delay(attempt.Info{Number: i + 1, Err: errBoom})
+		testkit.Equal(t, "delay", got, want)
+	}
+}
+
+func TestDelayCoversTheCooldownOfABreaker(t *testing.T) {
+	policy := retry.MustNew(retry.Standard(), predicate.Transient(), breaker.New(breaker.Settings{Failures: 1}), retry.WithClock(clock.NewFake()))
+	_ = retry.Do(t.Context(), returning(io.ErrUnexpectedEOF), policy, stop.After(1))
+	delay, again := policy.Delay(attempt.Info{Number: 1, Err: retry.Do(t.Context(), returning(nil), policy, stop.After(1))})
+	testkit.Equal(t, "delay", fmt.Sprint(delay, again), "30s true")
 }

@@ -9,6 +9,7 @@ type counts struct {
 	// Since the last reset:
 	number      int   // attempts
 	limitedByOn int   // failures that count against the attempt limit of an On, and not the policy's
+	tokens      int   // spent from each budget
 	owned       []int // failures by the On that owns them; nil until there is one
 }
 
@@ -34,5 +35,5 @@ func (n *counts) addFailure(cases []*spec.Case, owner int) {
 // reset makes the latest attempt the first.
 func (n *counts) reset() {
 	clear(n.owned)
-	n.number, n.limitedByOn = 1, 0
+	n.number, n.limitedByOn, n.tokens = 1, 0, 0
 }

@@ -4,6 +4,8 @@ import (
 	"time"
 
 	"github.com/retrying/retrying/attempt"
+	"github.com/retrying/retrying/internal/errtree"
+	"github.com/retrying/retrying/internal/spec"
 )
 
 // Delay returns the wait after the attempt that info describes, or false for
@@ -11,9 +13,12 @@ import (
 // themselves and deliver a message again later.
 //
 // It applies marks, error predicates, [On], waits, hints and stops; not hooks,
-// gates, budgets, breakers, throttles or [ResetAfter]. It is false for a nil
-// Err, unless Retryable is set. Each On sees the Number given, and time limits
-// see the Elapsed given.
+// gates, budgets, throttles or [ResetAfter]. It is false for a nil Err, unless
+// Retryable is set. Each On sees the Number given, and time limits see the Elapsed
+// given. Without a LastWait, wait.Decorrelated works one out from the Number.
+//
+// The wait lasts until the policy's breakers have cooled down, and the refusal of
+// one is retryable.
 func (p *Policy) Delay(info attempt.Info) (time.Duration, bool) {
 	if !p.valid() {
 		return 0, false
@@ -22,6 +27,11 @@ func (p *Policy) Delay(info attempt.Info) (time.Duration, bool) {
 	if info.Err != nil {
 		v.retryable = false
 		v.judge(p.layer, info.Err, false)
+	}
+	var cooldown time.Duration
+	for _, b := range p.layer.Breakers {
+		cooldown = max(cooldown, b.OpenFor(p.clock))
+		v.retryable = v.retryable || !v.permanent && !v.aborted && errtree.Is(info.Err, b.Refusal()) && !spec.AnyMatches(p.layer.Unless, info.Err)
 	}
 	if !v.retryable {
 		return 0, false
@@ -42,9 +52,10 @@ func (p *Policy) Delay(info attempt.Info) (time.Duration, bool) {
 	if v.owner > 0 {
 		in.owner = p.layer.Cases[v.owner-1]
 	}
-	wait := in.chooseWait()
+	in.replayWaits()
+	in.info.Wait = max(in.chooseWait(), cooldown)
 	if in.hintTooLong() || in.stopped(everyStop) {
 		return 0, false
 	}
-	return wait, true
+	return in.info.Wait, true
 }

@@ -2,7 +2,6 @@ package retry
 
 import (
 	"context"
-	"errors"
 	"fmt"
 
 	"github.com/retrying/retrying/internal/errtree"
@@ -10,10 +9,10 @@ import (
 
 // The reasons for a call that was not stepped to its end.
 var (
-	errUnreported = errors.New("Next came before the attempt was reported; call Report after each attempt")
-	errNoAttempt  = errors.New("no attempt was running; call Report once after each Next")
-	errNotEnded   = errors.New("the call has not ended; call Report after each attempt, and Next until it returns false")
-	errClosed     = errors.New("the call was left before it had ended")
+	errUnreported = errtree.Named("misused", "Next came before the attempt was reported; call Report after each attempt")
+	errNoAttempt  = errtree.Named("misused", "no attempt was running; call Report once after each Next")
+	errNotEnded   = errtree.Named("misused", "the call has not ended; call Report after each attempt, and Next until it returns false")
+	errClosed     = errtree.Named("closed", "the call was left before it had ended")
 )
 
 // finish ends the call with err, and runs OnDone.
@@ -23,7 +22,7 @@ func (c *Call) finish(err error) {
 	}
 	c.end(err)
 	if err != nil && (c.attempts == 0 || c.failure() != nil) {
-		reportNested(c.ctx)
+		c.tellEnclosingCalls()
 	}
 	if len(c.policy.layer.Hooks) > 0 {
 		c.runOnDone(err)

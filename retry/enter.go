@@ -7,12 +7,17 @@ import (
 	"github.com/retrying/retrying/attempt"
 	"github.com/retrying/retrying/internal/ctxkey"
 	"github.com/retrying/retrying/internal/errtree"
+	"github.com/retrying/retrying/internal/nested"
 	"github.com/retrying/retrying/internal/spec"
 )
 
 // enter starts an attempt, or ends the call if something refuses it.
 func (c *Call) enter() {
 	ctx, ending := c.admit()
+	if c.phase == ended { // a callback has closed the call, and more may have been taken since
+		c.release(false, c.ending)
+		return
+	}
 	if ending != nil {
 		c.finish(ending)
 		return
@@ -27,8 +32,12 @@ func (c *Call) enter() {
 	if c.readsClock {
 		c.beforeAttempt()
 	}
+	if c.phase == ended {
+		return
+	}
 	if p.layer.UnlessNested {
-		ctx, c.nested = watchNested(ctx)
+		c.nested = &nested.Watch{Context: ctx}
+		ctx = c.nested
 	}
 	if p.layer.InContext {
 		ctx = context.WithValue(ctx, ctxkey.Info{}, c.info())
@@ -56,6 +65,10 @@ func (c *Call) admit() (ctx context.Context, ending error) {
 		admitted, ticket, err := b.Admit(ctx, p.clock)
 		if err != nil {
 			return nil, c.giveUp(err, "")
+		}
+		if c.phase == ended { // by OnChange
+			b.Abandon(ticket)
+			return nil, c.ending
 		}
 		ctx = admitted
 		c.held.tickets.push(ticket)

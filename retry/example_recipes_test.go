@@ -62,8 +62,10 @@ func ExamplePolicy_Delay() {
 	requeue := func(delay time.Duration) { fmt.Println("again in", delay) }
 	deadLetter := func(err error) { fmt.Println("dead letter:", err) }
 
+	firstTried := time.Now()
 	for deliveries, err := 1, errBusy; deliveries <= 3; deliveries++ {
-		if delay, again := policy.Delay(attempt.Info{Number: deliveries, Err: err}); again {
+		failure := attempt.Info{Number: deliveries, Elapsed: time.Since(firstTried), Err: err}
+		if delay, again := policy.Delay(failure); again {
 			requeue(delay)
 		} else {
 			deadLetter(err)

@@ -42,7 +42,7 @@ func (c *Call) runHooks(pick func(*spec.Hooks) hook) (ran bool) {
 	var info attempt.Info
 	c.describe(&info)
 	for i := range c.policy.layer.Hooks {
-		if h := pick(&c.policy.layer.Hooks[i]); h != nil {
+		if h := pick(&c.policy.layer.Hooks[i]); h != nil && c.phase != ended {
 			h(c.ctx, info)
 			ran = true
 		}

@@ -1,6 +1,10 @@
 package retry
 
-import "context"
+import (
+	"context"
+
+	"github.com/retrying/retrying/internal/nested"
+)
 
 // decorate returns fn inside the retry loop. Where the result is called on the
 // spot, it is not allocated.
@@ -22,6 +26,7 @@ func (r *runner[T]) decorate(fn func(context.Context) (T, error)) func(context.C
 // run makes a whole call.
 func (r *runner[T]) run(ctx context.Context, fn func(context.Context) (T, error)) (none T, _ error) {
 	if r.err != nil {
+		nested.Fail(ctx)
 		return none, r.err
 	}
 	if ctx == nil {

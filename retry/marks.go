@@ -32,7 +32,8 @@ func Abort(err error) error {
 
 // Progress marks err as the failure of an attempt that got further, such as a
 // watch that delivered a message before it broke. That attempt counts as the
-// first, as under [ResetAfter], and the retry after it costs no budget token.
+// first, as under [ResetAfter]. Breakers and throttles take it for a success, the
+// retry after it costs no budget token, and those that led to it are given back.
 // Progress(nil) is nil.
 //
 // The mark does not change whether err is retried. Like [Permanent], it belongs

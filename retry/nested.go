@@ -3,9 +3,12 @@ package retry
 import (
 	"context"
 	"errors"
-	"sync/atomic"
+	"slices"
 
+	"github.com/retrying/retrying/internal/errtree"
+	"github.com/retrying/retrying/internal/nested"
 	"github.com/retrying/retrying/internal/spec"
+	"github.com/retrying/retrying/internal/timeout"
 )
 
 // UnlessNested does not retry an attempt in which a call made with its context
@@ -17,8 +20,9 @@ import (
 // It learns of the inner call through the context, not the error. So it also
 // covers an error that http.Client has flattened to a string, and a 503 that
 // package retryhttp has handed back. It sees calls at any depth and on any
-// goroutine, but not one that was cancelled. An inner failure that the function
-// chose to tolerate counts too.
+// goroutine. An inner failure that the function chose to tolerate counts too. An
+// inner call that was cancelled does not, nor one that would have gone on if this
+// attempt had not run into its [AttemptTimeout].
 //
 // [Wrap] has no context, so there the option is invalid if given directly, and
 // has no effect if inherited.
@@ -26,39 +30,47 @@ func UnlessNested() Option { return unlessNested }
 
 var unlessNested = &flag{func(s *spec.Spec) { s.UnlessNested = true }, "retry.UnlessNested()"}
 
-// A nestedWatch is the context of an attempt under UnlessNested.
-type nestedWatch struct {
-	context.Context
-	innerFailed atomic.Bool
+// nestedGaveUp reports whether a call inside the latest attempt has done the
+// retrying. One that this attempt's own timeout cut short has not.
+func (c *Call) nestedGaveUp() bool {
+	return c.nested.Failed() || c.nested.TimedOut() && !c.hitTimeout
 }
 
-type nestedKey struct{}
-
-func watchNested(ctx context.Context) (context.Context, *nestedWatch) {
-	w := &nestedWatch{Context: ctx}
-	return w, w
-}
-
-func (w *nestedWatch) Value(key any) any {
-	if key == (nestedKey{}) {
-		return w
-	}
-	return w.Context.Value(key)
-}
-
-func (w *nestedWatch) failed() bool { return w != nil && w.innerFailed.Load() }
-
-// reportNested tells every attempt that ctx belongs to that a call in it has failed.
-func reportNested(ctx context.Context) {
-	if errors.Is(ctx.Err(), context.Canceled) {
+// noteTimeout finds out, for enclosing calls, whether a deadline is all that
+// keeps the latest attempt from being retried.
+func (c *Call) noteTimeout(repeat func() error) {
+	if !c.pastDeadline() || !nested.Watched(c.ctx) {
 		return
 	}
-	for {
-		w, ok := ctx.Value(nestedKey{}).(*nestedWatch)
-		if !ok {
-			return
-		}
-		w.innerFailed.Store(true)
-		ctx = w.Context
+	// An adapter knows that a timeout may be retried even if it was not asked to do so itself.
+	mayRetry := c.retryable || (repeat != nil || c.repeatable) && !c.permanent && !c.aborted && !c.localFault
+	if mayRetry && repeat != nil {
+		obstacle := repeat()
+		mayRetry = obstacle == nil || errtree.Is(obstacle, context.DeadlineExceeded)
 	}
+	c.onlyOutOfTime = mayRetry && c.hint == 0 && !c.nested.Failed() && c.hasAttemptsLeft()
+}
+
+// hasAttemptsLeft asks the attempt limits about a failure that has yet to be counted.
+func (c *Call) hasAttemptsLeft() bool {
+	defer func(before counts) { c.counts = before }(c.counts)
+	c.owned = slices.Clone(c.owned)
+	c.addFailure(c.policy.layer.Cases, c.owner)
+	var in ruleInput
+	c.fillRuleInput(&in)
+	return !in.stopped(func(s *spec.Stop) bool { return s.Kind == spec.AfterStop })
+}
+
+// tellEnclosingCalls reports the failure of this call to the attempts that it is part of.
+func (c *Call) tellEnclosingCalls() {
+	betweenAttempts := c.attempts == 0 || c.waitCompleted
+	if c.onlyOutOfTime || betweenAttempts && c.pastDeadline() {
+		nested.TimeOut(c.ctx)
+	} else {
+		nested.Fail(c.ctx)
+	}
+}
+
+func (c *Call) pastDeadline() bool {
+	return errors.Is(c.ctx.Err(), context.DeadlineExceeded) || timeout.PastDeadline(c.ctx)
 }

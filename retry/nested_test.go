@@ -9,6 +9,7 @@ import (
 	"os"
 	"regexp"
 	"testing"
+	"testing/synctest"
 
 	"github.com/retrying/retrying/attempt"
 	"github.com/retrying/retrying/breaker"
@@ -133,4 +134,44 @@ func TestNilPointerIsAnErrorLikeAnyOther(t *testing.T) {
 	}
 	_, got := failing((*url.Error)(nil), stop.After(1))
 	testkit.Equal(t, "the pointer is found", testkit.As[*url.Error](t, got) == nil, true)
+}
+
+func TestOwnTimeoutIsNoFailureOfTheInnerCall(t *testing.T) {
+	for _, tt := range []struct {
+		name  string
+		inner retry.Option
+		err   error
+		want  int
+	}{
+		{"it would have gone on", retry.Standard(), errBoom, 2},
+		{"it allows one attempt", stop.After(1), errBoom, 1},
+		{"its error is permanent", retry.Standard(), retry.Permanent(errBoom), 1},
+		{"it does not retry the error", predicate.ErrorIs(errOther), errBoom, 1},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			requests := 0
+			_ = retry.Do(t.Context(), func(ctx context.Context) error {
+				return retry.Do(ctx, func(ctx context.Context) error {
+					if requests++; requests > 1 {
+						return nil
+					}
+					<-ctx.Done()
+					return tt.err
+				}, tt.inner, retry.AttemptTimeout(5*second))
+			}, retry.Standard(), retry.AttemptTimeout(5*second), retry.UnlessNested())
+			testkit.Equal(t, tt.name, requests, tt.want)
+		})
+	}
+}
+
+func TestInvalidInnerPolicyCountsAsAFailure(t *testing.T) {
+	for name, inner := range map[string]func(context.Context) error{
+		"Do":    func(ctx context.Context) error { return retry.Do(ctx, returning(nil), stop.After(0)) },
+		"Begin": func(ctx context.Context) error { return retry.Begin(ctx, stop.After(0)).Err() },
+		"Poll":  func(ctx context.Context) error { return retry.Poll(ctx, nil) },
+	} {
+		runs := 0
+		_ = retry.Do(t.Context(), func(ctx context.Context) error { runs++; return errors.New(inner(ctx).Error()) }, stop.After(6), retry.UnlessNested())
+		testkit.Equal(t, name, runs, 1)
+	}
 }

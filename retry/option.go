@@ -95,7 +95,7 @@ func MaxHint(d time.Duration) Option {
 // ResetAfter makes a failed attempt that ran for d or longer count as the
 // first again: Number restarts at 1, and Elapsed and LastWait at 0. So a
 // connection that stayed up for a day reconnects after the shortest wait, with
-// all of its attempts. AfterAttempt hooks still see the attempt as it began.
+// all of its attempts. Guards treat it as [Progress]. AfterAttempt hooks still see the attempt as it began.
 // A d of 0 removes an inherited ResetAfter.
 func ResetAfter(d time.Duration) Option {
 	return durationOption("retry.ResetAfter", d, func(s *spec.Spec) { s.ResetAfter.Set(d) })

@@ -6,6 +6,7 @@ import (
 
 	"github.com/retrying/retrying/attempt"
 	"github.com/retrying/retrying/internal/errtree"
+	"github.com/retrying/retrying/internal/netfault"
 	"github.com/retrying/retrying/internal/spec"
 )
 
@@ -50,6 +51,8 @@ func (c *Call) guardOutcome() spec.Outcome {
 		return spec.Progressed
 	case c.retryable || c.timedOut():
 		return spec.Failed
+	case c.unanswered || netfault.Unanswered(c.err):
+		return spec.Unanswered
 	}
 	return spec.Answered
 }

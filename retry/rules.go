@@ -19,12 +19,37 @@ type ruleInput struct {
 	owned int        // the Number for its waits and stops
 }
 
+// waits returns the waits that apply, and the Number that they see.
+func (in *ruleInput) waits() ([]*spec.Wait, int) {
+	if in.owner != nil && len(in.owner.Waits) > 0 {
+		return in.owner.Waits, in.owned
+	}
+	return in.policy.layer.Waits, in.info.Number
+}
+
+// longestReplay bounds the work of replayWaits. A wait that triples has reached any cap by then.
+const longestReplay = 64
+
+// replayWaits works out a LastWait that is not known, for waits that build on it.
+func (in *ruleInput) replayWaits() {
+	waits, number := in.waits()
+	if in.info.LastWait != 0 || !slices.ContainsFunc(waits, func(w *spec.Wait) bool { return w.Chained }) {
+		return
+	}
+	earlier := *in
+	earlier.info.Hint = 0
+	for n := max(number-longestReplay, 1); n < number; n++ {
+		earlier.info.Number, earlier.owned = n, n
+		earlier.info.LastWait = earlier.chooseWait()
+	}
+	in.info.LastWait = earlier.info.LastWait
+}
+
 // chooseWait returns the longest of the waits and the hint, and notes it for the stops.
 func (in *ruleInput) chooseWait() time.Duration {
-	waits, number := in.policy.layer.Waits, in.info.Number
-	if in.owner != nil && len(in.owner.Waits) > 0 {
-		waits, in.info.Number = in.owner.Waits, in.owned
-	}
+	number := in.info.Number
+	var waits []*spec.Wait
+	waits, in.info.Number = in.waits()
 	longest := in.info.Hint
 	in.info.Wait = 0
 	for _, w := range waits {

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/retrying/retrying/internal/errtree"
+	"github.com/retrying/retrying/internal/spec"
 )
 
 // schedule decides whether a retryable attempt is retried, and after what wait.
@@ -14,7 +15,7 @@ func (c *Call) schedule(repeat func() error) error {
 	if c.ctx.Err() != nil {
 		return c.interrupted()
 	}
-	if c.nested.failed() {
+	if c.nestedGaveUp() {
 		return c.notRetryable()
 	}
 	if repeat != nil {
@@ -39,6 +40,9 @@ func (c *Call) schedule(repeat func() error) error {
 // and adds the failure to those of its kind.
 func (c *Call) countFailure() {
 	if c.progressed() {
+		for range c.tokens { // or a loop that runs for ever would spend any budget
+			refund(c.policy.layer.Budgets)
+		}
 		c.counts.reset()
 		c.timing.reset(c.policy.clock)
 		c.lastWait, c.queue.inThrottle = 0, nil
@@ -81,26 +85,31 @@ func (c *Call) checkDeadline() error {
 // reserveRetry makes sure that no breaker will still be open after the wait,
 // then takes a token from every budget, or from none.
 func (c *Call) reserveRetry() error {
-	if err := c.breakerRefuses(c.wait); err != nil || c.progressed() {
+	if err := c.breakerRefuses(c.wait); err != nil || c.progressed() || c.phase == ended {
 		return err
 	}
 	p := c.policy
 	for i, b := range p.layer.Budgets {
 		if err := b.Spend(p.clock); err != nil {
-			for _, charged := range p.layer.Budgets[:i] {
-				charged.Refund()
-			}
+			refund(p.layer.Budgets[:i])
 			return err
 		}
 	}
+	c.tokens++
 	return nil
+}
+
+func refund(budgets []spec.Budget) {
+	for _, b := range budgets {
+		b.Refund()
+	}
 }
 
 // breakerRefuses returns the error of a breaker that will be open after the wait.
 func (c *Call) breakerRefuses(wait time.Duration) error {
 	for _, b := range c.policy.layer.Breakers {
-		if err := b.RefusesAfter(c.policy.clock, wait); err != nil {
-			return err
+		if b.OpenFor(c.policy.clock) > wait {
+			return b.Refusal()
 		}
 	}
 	return nil

@@ -7,6 +7,7 @@ import (
 
 	"github.com/retrying/retrying/attempt"
 	"github.com/retrying/retrying/internal/errtree"
+	"github.com/retrying/retrying/internal/nested"
 	"github.com/retrying/retrying/internal/spec"
 	"github.com/retrying/retrying/internal/timeout"
 )
@@ -18,13 +19,16 @@ type outcome struct {
 	verdict
 
 	lastWait, queued, took, wait time.Duration
-	nested                       *nestedWatch // nil without UnlessNested
+	nested                       *nested.Watch // nil without UnlessNested
 
 	reported          bool // it has ended
 	localFault        bool // its error arose on this side, and says nothing about the dependency
 	hitTimeout        bool // it ran into its AttemptTimeout
 	failedAfterCancel bool // it is a retry that failed after the caller's context had ended
 	waitCompleted     bool // the wait after it ran to its end
+	onlyOutOfTime     bool // it would be retried but for the caller's deadline
+
+	unanswered, repeatable bool // as in a spec.Annotated
 }
 
 // A verdict is what a policy makes of an error.
@@ -53,8 +57,8 @@ func (c *Call) record(err error) {
 		c.elapsed = c.sinceStart()
 		c.took = c.elapsed - began
 	}
-	if o, ok := err.(*spec.Overload); ok { //nolint:errorlint // an adapter puts it outermost
-		err, c.overloaded = o.Err, true
+	if a, ok := err.(*spec.Annotated); ok { //nolint:errorlint // an adapter puts it outermost
+		err, c.overloaded, c.unanswered, c.repeatable = a.Err, a.Overloaded, a.Unanswered, a.Repeatable
 	}
 	if c.err = err; err == nil {
 		return
@@ -94,6 +98,12 @@ func (c *Call) conclude(repeat func() error) {
 		c.leaveGates(c.info())
 		hooked = true
 	}
+	if c.phase == ended { // a callback has closed the call
+		return
+	}
+	if c.err != nil {
+		c.noteTimeout(repeat)
+	}
 	if !c.retryable {
 		c.finish(c.notRetryable())
 		return
@@ -103,7 +113,7 @@ func (c *Call) conclude(repeat func() error) {
 	}
 	if ending := c.schedule(repeat); ending != nil {
 		c.finish(ending)
-	} else if c.phase == running { // unless a hook has closed the call
+	} else if c.phase == running { // unless a callback has closed the call
 		c.phase = decided
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/backoff"
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/health"
 	healthpb "google.golang.org/grpc/health/grpc_health_v1"
@@ -15,6 +16,13 @@ import (
 	"github.com/retrying/retrying/retry"
 	"github.com/retrying/retrying/retrygrpc"
 )
+
+// quickRedial keeps a channel from sitting out a long pause after an outage.
+func quickRedial() grpc.DialOption {
+	redial := backoff.DefaultConfig
+	redial.MaxDelay = 3 * time.Second // the default is two minutes
+	return grpc.WithConnectParams(grpc.ConnectParams{Backoff: redial, MinConnectTimeout: 20 * time.Second})
+}
 
 func ExampleInterceptor() {
 	listener := must(net.Listen("tcp", "127.0.0.1:0"))
@@ -31,6 +39,7 @@ func ExampleInterceptor() {
 	conn, err := grpc.NewClient(target, append(interceptor.DialOptions(),
 		grpc.WithTransportCredentials(insecure.NewCredentials()),
 		grpc.WithDisableRetry(), // or else gRPC's own retries multiply with these
+		quickRedial(),
 	)...)
 	if err != nil {
 		fmt.Println(err)

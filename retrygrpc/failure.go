@@ -5,7 +5,6 @@ import (
 	"errors"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"google.golang.org/genproto/googleapis/rpc/errdetails"
@@ -64,32 +63,21 @@ type ending struct {
 func (i *Interceptor) classify(e ending) *failure {
 	s := status.Convert(e.err)
 	f := &failure{err: e.err}
-	hasHint := f.readHints(s, e.trailer)
+	hasHint, pushedBack := f.readHints(s, e.trailer)
 	listed := slices.Contains(i.Codes, s.Code())
 	if i.Codes == nil {
 		listed = s.Code() == codes.Unavailable || s.Code() == codes.ResourceExhausted && hasHint
 	}
-	unprocessed := slices.Contains(i.Unprocessed, s.Code())
-	f.transient = listed || unprocessed || e.timedOut && (s.Code() == codes.DeadlineExceeded || s.Code() == codes.Canceled)
-	f.overloaded = s.Code() == codes.Unavailable || s.Code() == codes.ResourceExhausted && !isSizeLimit(s)
-	f.unprocessed = unprocessed || hasHint || e.unsent
+	vouched := slices.Contains(i.Unprocessed, s.Code())
+	f.transient = listed || vouched || e.timedOut && (s.Code() == codes.DeadlineExceeded || s.Code() == codes.Canceled)
+	f.overloaded = s.Code() == codes.Unavailable || s.Code() == codes.ResourceExhausted && !madeByGRPC(s)
+	// RetryInfo proves nothing: a handler may pass on that of a backend, after its own work.
+	f.unprocessed = e.unsent || (vouched || pushedBack) && sentByServer(s, e.trailer)
 	return f
 }
 
-// isSizeLimit reports whether gRPC itself has made the status, on either side, for a
-// message that is too large.
-func isSizeLimit(s *status.Status) bool {
-	words := strings.TrimPrefix(s.Message(), "grpc: ")
-	return s.Code() == codes.ResourceExhausted && slices.ContainsFunc(sizeLimits, func(start string) bool { return strings.HasPrefix(words, start) })
-}
-
-var sizeLimits = []string{
-	"received message larger than max", "received message after decompression larger than max",
-	"message after decompression larger than max", "trying to send message larger than max", "message too large",
-}
-
-// readHints reports whether the server has said when to retry.
-func (f *failure) readHints(s *status.Status, trailer metadata.MD) (hasHint bool) {
+// readHints reports whether the server has said when to retry, and whether by a pushback.
+func (f *failure) readHints(s *status.Status, trailer metadata.MD) (hasHint, pushedBack bool) {
 	for _, detail := range s.Details() {
 		if info, ok := detail.(*errdetails.RetryInfo); ok && info.GetRetryDelay() != nil && info.GetRetryDelay().AsDuration() >= 0 {
 			f.after, hasHint = max(f.after, info.GetRetryDelay().AsDuration()), true
@@ -97,14 +85,14 @@ func (f *failure) readHints(s *status.Status, trailer metadata.MD) (hasHint bool
 	}
 	pushback := trailer.Get("grpc-retry-pushback-ms") // gRFC A6
 	if len(pushback) == 0 {
-		return hasHint
+		return hasHint, false
 	}
 	ms, err := strconv.ParseInt(pushback[0], 10, 64)
 	if f.forbidden = err != nil || ms < 0 || len(pushback) > 1; f.forbidden {
-		return false
+		return false, false
 	}
 	f.after = max(f.after, time.Duration(min(ms, int64(wait.NoLimit/time.Millisecond)))*time.Millisecond)
-	return true
+	return true, true
 }
 
 var (
@@ -112,8 +100,9 @@ var (
 	errMayHaveRun = errors.New("the call may have taken effect and the method is not replayable")
 )
 
-// decide reports an attempt, which has either a reply or a failure.
-func (i *Interceptor) decide(call *retry.Call, method string, reply any, f *failure) (again bool) {
+// decide reports an attempt, which has either a reply or a failure. Repeat, unless
+// it is nil, has the last word on a retry.
+func (i *Interceptor) decide(call *retry.Call, method string, reply any, f *failure, repeat func() error) (again bool) {
 	var err error
 	if f != nil {
 		err = f
@@ -122,10 +111,12 @@ func (i *Interceptor) decide(call *retry.Call, method string, reply any, f *fail
 		switch {
 		case f != nil && f.forbidden:
 			return errForbidden
-		case f != nil && f.unprocessed, i.isReplayable(method):
-			return nil
+		case (f == nil || !f.unprocessed) && !i.isReplayable(method):
+			return errMayHaveRun
+		case repeat != nil:
+			return repeat()
 		}
-		return errMayHaveRun
+		return nil
 	})
 }
 

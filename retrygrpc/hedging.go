@@ -11,8 +11,11 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/retrying/retrying/attempt"
 	"github.com/retrying/retrying/hedge"
 	"github.com/retrying/retrying/retry"
+	"github.com/retrying/retrying/stop"
+	"github.com/retrying/retrying/wait"
 )
 
 // checkHedger returns what is wrong with h. A call on a context that has ended
@@ -45,16 +48,22 @@ type answer struct {
 	failure         *failure
 }
 
+// onlyPredicates leaves of a policy the question whether an error is retryable.
+var onlyPredicates = retry.MustNew(stop.Never(), wait.None(), retry.MaxHint(wait.NoLimit))
+
 // hedge makes one attempt as a race, and returns nil for a success.
-func (i *Interceptor) hedge(ctx, caller context.Context, u unaryCall) *failure {
-	req, reply := proto.Clone(u.req.(proto.Message)), u.reply.(proto.Message)
-	replyType, shared := reply.ProtoReflect().Type(), slices.DeleteFunc(slices.Clone(u.opts), isOutput)
+func (i *Interceptor) hedge(ctx, caller context.Context, u unaryCall, policy *retry.Policy) *failure {
+	req, replyType := clone(u.req), u.reply.(proto.Message).ProtoReflect().Type()
+	shared := slices.DeleteFunc(slices.Clone(u.opts), isOutput)
 
 	a, err := hedge.Wrap(func(ctx context.Context) (*answer, error) {
 		a := &answer{reply: replyType.New().Interface()}
 		opts := append(slices.Clip(shared), grpc.Header(&a.header), grpc.Trailer(&a.trailer), grpc.Peer(&a.peer))
-		switch a.failure = i.invoke(ctx, caller, &unaryCall{u.method, req, a.reply, u.conn, u.invoker, opts}); {
-		case a.failure == nil || !a.failure.transient: // any other status is the server's answer
+		if a.failure = i.invoke(ctx, caller, &unaryCall{u.method, req, a.reply, u.conn, u.invoker, opts}); a.failure == nil {
+			return a, nil
+		}
+		switch _, retryable := retry.MustNew(policy, onlyPredicates).Delay(attempt.Info{Err: a.failure}); {
+		case !retryable && !a.failure.transient: // it is the server's answer
 			return a, nil
 		case a.failure.forbidden:
 			return a, retry.Permanent(a.failure)
@@ -63,18 +72,25 @@ func (i *Interceptor) hedge(ctx, caller context.Context, u unaryCall) *failure {
 	}, i.Hedge, nil)(ctx)
 
 	if a == nil { // the context has ended
-		return i.classify(ending{err: status.FromContextError(err).Err(), timedOut: ranOutOfTime(ctx, caller)})
+		return i.classify(ending{err: status.FromContextError(err).Err(), timedOut: ranOutOfTime(ctx, caller)}).withTold(err)
 	}
-	proto.Reset(reply)
-	proto.Merge(reply, a.reply)
+	assign(u.reply, a.reply)
 	setOutputs(u.opts, a.header, a.trailer, a.peer)
-	return a.failure
+	return a.failure.withTold(err)
 }
 
-func isOutput(opt grpc.CallOption) bool {
-	switch opt.(type) {
-	case grpc.HeaderCallOption, grpc.TrailerCallOption, grpc.PeerCallOption:
-		return true
+// withTold returns f, which may be nil, with what the other attempts of a hedge were told.
+func (f *failure) withTold(hedgeErr error) *failure {
+	group, ok := hedgeErr.(interface{ Unwrap() []error })
+	if !ok || f == nil {
+		return f
 	}
-	return false
+	merged := *f
+	for _, err := range group.Unwrap() {
+		if other, ok := errors.AsType[*failure](err); ok {
+			merged.after = max(merged.after, other.after)
+			merged.overloaded, merged.forbidden = merged.overloaded || other.overloaded, merged.forbidden || other.forbidden
+		}
+	}
+	return &merged
 }

@@ -4,8 +4,9 @@
 //	conn, err := grpc.NewClient(target, append(interceptor.DialOptions(), credentials)...)
 //
 // A method that is not replayable is repeated only if the call never left, the
-// server said when to retry, or the code is in Unprocessed. Unavailable alone is
-// not enough, since a proxy reports a break in mid-call in the same way.
+// server sent a pushback, or it sent a code that is in Unprocessed. Unavailable
+// alone is not enough, since a proxy reports a break in mid-call in the same way.
+// Nor is RetryInfo, which a handler may have passed on from a backend.
 //
 // RetryInfo and the trailer grpc-retry-pushback-ms are hints. A negative or
 // unreadable pushback forbids a retry.
@@ -34,8 +35,8 @@ import (
 	"github.com/retrying/retrying/retry"
 )
 
-// An Interceptor retries unary calls, and server streams until their first
-// message. Client streams and two-way streams pass through it untouched.
+// An Interceptor retries unary calls, and server streams until the caller has
+// their first message or their header. Client streams and two-way streams pass through it untouched.
 //
 // The zero value works. It is safe for concurrent use; do not change or copy it
 // after its first call. If a field is invalid, every call that it would retry
@@ -66,7 +67,8 @@ type Interceptor struct {
 	Replayable func(method string) bool
 
 	// Unprocessed are the codes by which the server says that it has done nothing.
-	// They are retried for any method, whether or not they are in Codes. Nil means none.
+	// They are retried for any method, whether or not they are in Codes, unless gRPC
+	// itself has made the status, as for a reply that is too large. Nil means none.
 	Unprocessed []codes.Code
 
 	// Hedge, if set, hedges each attempt of a unary call that is replayable and
@@ -92,7 +94,12 @@ func (i *Interceptor) DialOptions() []grpc.DialOption {
 var defaults = retry.MustNew(retry.Standard(), predicate.None(), retry.On(predicate.Error(isTransient)))
 
 // policyFor returns the policy for one call.
-func (i *Interceptor) policyFor(ctx context.Context, method string) (*retry.Policy, error) {
+func (i *Interceptor) policyFor(ctx context.Context, method string) (_ *retry.Policy, err error) {
+	defer func() {
+		if err != nil {
+			retry.Begin(ctx, new(retry.Policy)) // a call that fails at once, for retry.UnlessNested to see
+		}
+	}()
 	i.once.Do(func() { i.policy, i.err = i.compile() })
 	if i.err == nil && i.PolicyFor != nil {
 		if layer := i.PolicyFor(ctx, method); layer != nil {

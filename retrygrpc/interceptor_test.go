@@ -50,7 +50,7 @@ func TestWhatIsRepeated(t *testing.T) {
 		"NotFound":            {first: failing(codes.NotFound)},
 		"ResourceExhausted":   {first: failing(codes.ResourceExhausted)},
 		"with pushback":       {first: failing(codes.ResourceExhausted, pushback, "2500"), replayable: "2.5s", other: "2.5s"},
-		"with RetryInfo":      {first: retryInfo(codes.Unavailable, 7*time.Second), replayable: "7s", other: "7s"},
+		"with RetryInfo":      {first: retryInfo(codes.Unavailable, 7*time.Second), replayable: "7s"},
 		"RetryInfo, NotFound": {first: retryInfo(codes.NotFound, time.Second)},
 		"above MaxHint":       {first: failing(codes.Unavailable, pushback, "9223372036854775807")},
 		"negative pushback":   {first: failing(codes.Unavailable, pushback, "-1")},

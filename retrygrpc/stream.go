@@ -3,13 +3,16 @@ package retrygrpc
 import (
 	"context"
 	"io"
+	"slices"
 	"sync"
 	"sync/atomic"
 
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/connectivity"
 	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/peer"
 	"google.golang.org/grpc/status"
-	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/emptypb"
 
 	"github.com/retrying/retrying/retry"
@@ -21,21 +24,21 @@ import (
 type serverStream struct {
 	interceptor *Interceptor
 	ctx         context.Context
+	conn        *grpc.ClientConn
 	method      string
 	opts        []grpc.CallOption
-	open        func(context.Context) (grpc.ClientStream, error)
+	open        func(context.Context, ...grpc.CallOption) (grpc.ClientStream, error)
+	onFinish    func(error) // the caller's
 
-	stepping   sync.Mutex // guards the fields below
-	call       *retry.Call
-	attemptCtx context.Context
-	disarm     func() bool
-	release    func()
-	unwatch    func() bool
-	err        error       // what ended the stream before any message
-	finished   atomic.Bool // the call has ended
+	stepping chan struct{} // a lock that a select can wait for; it guards the fields below
+	call     *retry.Call
+	latest   *streamAttempt // it may have got no stream
+	unwatch  func() bool
+	err      error       // what ended the stream before any message
+	finished atomic.Bool // the call has ended
 
-	mu       sync.Mutex // guards the fields below, as the caller may send while it receives
-	current  grpc.ClientStream
+	mu       sync.Mutex     // guards the fields below, as the caller may send while it receives
+	current  *streamAttempt // the latest that got a stream
 	requests []any
 	sentAll  bool
 }
@@ -44,92 +47,123 @@ func (i *Interceptor) stream(ctx context.Context, desc *grpc.StreamDesc, conn *g
 	if desc.ClientStreams || !desc.ServerStreams {
 		return streamer(ctx, desc, conn, method, opts...)
 	}
+	opts, onFinish := takeOnFinish(opts)
 	policy, err := i.policyFor(ctx, method)
 	if err != nil {
+		onFinish(withStatus(err))
 		return nil, withStatus(err)
 	}
 	s := &serverStream{
-		interceptor: i, ctx: ctx, method: method, opts: opts, call: retry.Begin(ctx, policy), release: func() {},
-		open: func(ctx context.Context) (grpc.ClientStream, error) {
+		interceptor: i, ctx: ctx, conn: conn, method: method, opts: opts, onFinish: onFinish,
+		call: retry.Begin(ctx, policy), stepping: make(chan struct{}, 1),
+		open: func(ctx context.Context, opts ...grpc.CallOption) (grpc.ClientStream, error) {
 			return streamer(ctx, desc, conn, method, opts...)
 		},
 	}
-
-	s.stepping.Lock()
-	defer s.stepping.Unlock()
-	// A caller may cancel and never receive. The attempt must not keep its probe or its gates.
-	s.unwatch = context.AfterFunc(ctx, func() {
-		s.step(func() { s.fail(status.FromContextError(ctx.Err()).Err(), nil) })
+	s.step(nil, func() {
+		// A caller may cancel and never receive. The attempt must not keep its probe or its gates.
+		s.unwatch = context.AfterFunc(ctx, func() {
+			s.step(nil, func() { s.fail(status.FromContextError(ctx.Err()).Err(), nil) })
+		})
+		s.reopen()
+		err = s.err
 	})
-	s.abandonOnPanic(s.reopen)
-	if s.err != nil {
-		return nil, s.err
+	if err != nil {
+		return nil, err
 	}
 	return s, nil
 }
 
-// step runs f, unless the call has ended.
-func (s *serverStream) step(f func()) {
-	s.stepping.Lock()
-	defer s.stepping.Unlock()
-	if !s.finished.Load() {
-		s.abandonOnPanic(f)
+// step runs f, unless the call has ended, or skip is closed first. It abandons the call if f panics.
+func (s *serverStream) step(skip <-chan struct{}, f func()) {
+	select {
+	case s.stepping <- struct{}{}:
+	case <-skip:
+		return
 	}
-}
-
-// abandonOnPanic abandons the call if f panics.
-func (s *serverStream) abandonOnPanic(f func()) {
-	returned := false
+	returned := s.finished.Load()
 	defer func() {
+		defer func() { <-s.stepping }()
 		if !returned {
 			s.call.Abandon()
 			s.finish()
 		}
 	}()
-	f()
-	returned = true
+	if !returned {
+		f()
+		returned = true
+	}
 }
 
 // reopen starts the next attempt that gets as far as a stream, or ends the call.
 func (s *serverStream) reopen() {
 	for s.call.Next() {
-		if s.disarm != nil {
-			clearOutputs(nil, s.opts)
+		if s.latest != nil {
+			setOutputs(s.opts, nil, nil, peer.Peer{})
 		}
-		s.attemptCtx, s.disarm, s.release = s.call.Keep()
-		stream, err := s.open(s.attemptCtx)
-		if err == nil {
-			s.replay(stream)
+		a := &streamAttempt{over: make(chan struct{})}
+		a.ctx, a.disarm, a.release = s.call.Keep()
+		s.latest = a
+		var err error
+		if a.ClientStream, err = s.open(a.ctx, append(slices.Clip(s.opts), grpc.OnFinish(s.onAttemptEnd(a)))...); err != nil {
+			s.report(nil, &ending{err: err, unsent: true})
+		} else if err = s.replay(a); err != nil {
+			s.report(nil, &ending{err: err})
+		} else {
 			return
 		}
-		s.report(nil, &ending{err: err, unsent: true})
 	}
 	s.finish()
 }
 
-// replay makes stream the current one, and sends it what the caller has sent. An
-// error in that shows when the stream is read.
-func (s *serverStream) replay(stream grpc.ClientStream) {
+// onAttemptEnd returns what gRPC runs when it has finished a. If the connection
+// was closed, the caller may never read on, so the attempt is ended for it.
+func (s *serverStream) onAttemptEnd(a *streamAttempt) func(error) {
+	return func(err error) {
+		a.end(err)
+		if err != nil && s.conn != nil && s.conn.GetState() == connectivity.Shutdown {
+			go s.stepAttempt(a, func() { s.fail(err, nil) }) // gRPC holds the stream's lock here
+		}
+	}
+}
+
+// stepAttempt runs f as a step, unless a is over by then.
+func (s *serverStream) stepAttempt(a *streamAttempt, f func()) {
+	s.step(a.over, func() {
+		if a == s.latest {
+			f()
+		}
+	})
+}
+
+// replay makes a the current attempt, and sends it what the caller has sent.
+func (s *serverStream) replay(a *streamAttempt) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.current = stream
+	if s.current != nil {
+		close(s.current.over)
+	}
+	s.current = a
 	for _, req := range s.requests {
-		_ = stream.SendMsg(req)
+		if err := a.SendMsg(req); err != nil && err != io.EOF { //nolint:errorlint // it means that RecvMsg has the status
+			return err
+		}
 	}
 	if s.sentAll {
-		_ = stream.CloseSend()
+		_ = a.CloseSend() // an error shows when the stream is read
 	}
+	return nil
 }
 
 // report ends the attempt with its first message, or else with e.
 func (s *serverStream) report(message any, e *ending) (again bool) {
 	var f *failure
 	if e != nil {
-		e.timedOut = ranOutOfTime(s.attemptCtx, s.ctx)
+		e.timedOut = ranOutOfTime(s.latest.ctx, s.ctx)
 		f = s.interceptor.classify(*e)
 	}
-	if again = s.interceptor.decide(s.call, s.method, message, f); again || f != nil {
-		s.release()
+	if again = s.interceptor.decide(s.call, s.method, message, f, s.latest.supersede); again || f != nil {
+		s.latest.release()
 	}
 	return again
 }
@@ -140,108 +174,129 @@ func (s *serverStream) fail(err error, trailer metadata.MD) {
 	s.reopen()
 }
 
+// finish takes in the end of the call.
 func (s *serverStream) finish() {
-	if s.err = withStatus(s.call.Err()); s.err != nil {
-		s.release()
+	if s.finished.Load() {
+		return
 	}
 	s.unwatch()
+	s.err = withStatus(s.call.Err())
 	s.finished.Store(true)
+	if a := s.attempt(); a != nil {
+		close(a.over)
+	}
+	if s.err == nil {
+		s.latest.whenEnded(s.onFinish)
+		return
+	}
+	if s.latest != nil {
+		s.latest.release()
+	}
+	s.onFinish(s.err)
 }
 
-// receiveFirst reads the first message of the current attempt into m, and reports
-// whether the caller is to have it.
-func (s *serverStream) receiveFirst(m any) (delivered bool) {
-	stream := s.stream()
-	err := stream.RecvMsg(m)
-	inTime := s.disarm()
+// receiveFirst reads the first message of the current attempt into m. It returns
+// true, and nil or io.EOF, if that is what the caller is to have.
+func (s *serverStream) receiveFirst(m any) (delivered bool, _ error) {
+	a, empty := s.latest, clone(m)
+	err := a.RecvMsg(m)
+	inTime := a.disarm()
 	switch {
 	case err == io.EOF: //nolint:errorlint // gRPC returns it as it is
-		s.report(nil, nil)
-		s.release()
-		if s.reopen(); s.finished.Load() && s.err == nil {
-			s.err = io.EOF
-		}
+		again := s.report(nil, nil)
+		a.release()
+		s.reopen()
+		return !again && s.err == nil, io.EOF
 	case err != nil:
-		s.fail(err, stream.Trailer())
+		s.fail(err, a.Trailer())
 	case !inTime: // the rest of the stream is lost
-		clearOutputs(m, nil)
 		s.fail(status.FromContextError(context.DeadlineExceeded).Err(), nil)
 	default:
 		again := s.report(m, nil)
-		s.reopen()
-		return !again && s.err == nil
+		if s.reopen(); !again {
+			return s.err == nil, nil
+		}
 	}
-	return false
+	if isPointer(m) {
+		assign(m, empty)
+	}
+	return false, nil
 }
 
-func (s *serverStream) stream() grpc.ClientStream {
+func (s *serverStream) attempt() *streamAttempt {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.current
 }
 
-func (s *serverStream) RecvMsg(m any) error {
+func (s *serverStream) RecvMsg(m any) (err error) {
 	for !s.finished.Load() {
 		delivered := false
-		if s.step(func() { delivered = s.receiveFirst(m) }); delivered {
-			return nil
+		if s.step(nil, func() { delivered, err = s.receiveFirst(m) }); delivered {
+			return err
 		}
 	}
 	if s.err != nil {
 		return s.err
 	}
-	err := s.stream().RecvMsg(m)
-	if err != nil {
-		s.release()
+	a := s.attempt()
+	if err = a.RecvMsg(m); err != nil {
+		a.release()
 	}
 	return err
 }
 
-// Header waits for an attempt that has headers. One that ends without any has no
-// message either, so reading it only fetches its status.
+// Header waits for an attempt that has headers, which is then the last. One that
+// ends without any has no message either, so reading it only fetches its status.
 func (s *serverStream) Header() (metadata.MD, error) {
 	for {
-		stream := s.stream()
-		header, err := stream.Header()
-		if header != nil || s.finished.Load() && stream == s.stream() {
+		a := s.attempt()
+		header, err := a.Header()
+		if header != nil && a.commit() || s.finished.Load() && a == s.attempt() {
 			return header, err
 		}
-		s.step(func() {
-			if stream == s.stream() {
-				s.receiveFirst(new(emptypb.Empty))
-			}
-		})
+		if header == nil {
+			s.stepAttempt(a, func() { _, _ = s.receiveFirst(new(emptypb.Empty)) })
+		}
+		<-a.over
 	}
 }
 
 func (s *serverStream) SendMsg(m any) error {
-	kept := m
-	if message, ok := m.(proto.Message); ok {
-		kept = proto.Clone(message) // the caller may change it once it is sent
-	}
 	s.mu.Lock()
-	s.requests = append(s.requests, kept)
-	stream := s.current
+	s.requests = append(s.requests, clone(m)) // the caller may change it once it is sent
+	a := s.current
 	s.mu.Unlock()
 
-	err := stream.SendMsg(m)
+	err := a.SendMsg(m)
 	if err == nil || err == io.EOF { //nolint:errorlint // it means that RecvMsg has the status
 		return nil
 	}
-	s.step(func() { // the request is at fault, and callers do not go on to RecvMsg
-		s.call.Fail(err)
-		s.finish()
+	// Callers do not go on to RecvMsg after an error, so the attempt ends here.
+	s.stepAttempt(a, func() {
+		if code := status.Code(err); code == codes.Internal || code == codes.ResourceExhausted { // the request is at fault
+			s.call.Fail(err)
+			s.finish()
+		} else {
+			s.fail(err, nil)
+		}
 	})
-	return err
+	switch {
+	case s.finished.Load() && s.err != nil:
+		return s.err
+	case a == s.attempt():
+		return err
+	}
+	return nil
 }
 
 func (s *serverStream) CloseSend() error {
 	s.mu.Lock()
 	s.sentAll = true
-	stream := s.current
+	a := s.current
 	s.mu.Unlock()
-	return stream.CloseSend()
+	return a.CloseSend()
 }
 
-func (s *serverStream) Trailer() metadata.MD     { return s.stream().Trailer() }
-func (s *serverStream) Context() context.Context { return s.stream().Context() }
+func (s *serverStream) Trailer() metadata.MD     { return s.attempt().Trailer() }
+func (s *serverStream) Context() context.Context { return s.attempt().Context() }

@@ -2,7 +2,7 @@ package retrygrpc
 
 import (
 	"context"
-	"sync"
+	"slices"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/metadata"
@@ -21,76 +21,68 @@ type unaryCall struct {
 }
 
 func (i *Interceptor) unary(ctx context.Context, method string, req, reply any, conn *grpc.ClientConn, invoker grpc.UnaryInvoker, opts ...grpc.CallOption) error {
-	policy, err := i.policyFor(ctx, method)
+	opts, onFinish := takeOnFinish(opts)
+	err := withStatus(i.retryUnary(ctx, unaryCall{method, req, reply, conn, invoker, opts}))
+	onFinish(err)
+	return err
+}
+
+func (i *Interceptor) retryUnary(ctx context.Context, u unaryCall) error {
+	policy, err := i.policyFor(ctx, u.method)
 	if err != nil {
-		return withStatus(err)
+		return err
 	}
-	u := unaryCall{method, req, reply, conn, invoker, opts}
+	resetReply := u.separateReply()
 	hedged := i.mayHedge(&u)
 
 	call := retry.Begin(ctx, policy)
 	defer call.Abandon()
 	for first := true; call.Next(); first = false {
 		if !first {
-			clearOutputs(reply, opts)
+			u.req = clone(u.req) // the reply may be a part of it
+			resetReply()
+			setOutputs(u.opts, nil, nil, peer.Peer{})
 		}
 		if hedged {
-			i.decide(call, method, reply, i.hedge(call.Context(), ctx, u))
+			i.decide(call, u.method, u.reply, i.hedge(call.Context(), ctx, u, policy), nil)
 		} else {
-			i.decide(call, method, reply, i.invoke(call.Context(), ctx, &u))
+			i.decide(call, u.method, u.reply, i.invoke(call.Context(), ctx, &u), nil)
 		}
 	}
-	return withStatus(call.Err())
+	return call.Err()
 }
 
-// An attemptTrace holds the call options that tell how far an attempt got.
+// separateReply copies a request that is also the reply. It returns a function that
+// takes out of the reply what an attempt has left there.
+func (u *unaryCall) separateReply() (reset func()) {
+	reply := u.reply
+	if !isPointer(reply) {
+		return func() {}
+	}
+	message, resets := reply.(interface{ Reset() })
+	if resets && u.req != reply {
+		return message.Reset
+	}
+	original := clone(reply)
+	if u.req == reply {
+		u.req = original
+	}
+	return func() { assign(reply, original) }
+}
+
+// An attemptTrace holds what call options tell of how far an attempt got.
 type attemptTrace struct {
 	trailer  metadata.MD
 	peer     peer.Peer // gRPC sets it only if the call had a stream
-	finished bool      // gRPC has seen these options, so their silence means something
-
-	own, all []grpc.CallOption
+	finished bool      // gRPC has seen the options, so their silence means something
 }
-
-// attemptTraces is an optimisation, which saves a successful call its allocations.
-var attemptTraces = sync.Pool{New: func() any {
-	w := new(attemptTrace)
-	w.own = []grpc.CallOption{grpc.Trailer(&w.trailer), grpc.Peer(&w.peer), grpc.OnFinish(func(error) { w.finished = true })}
-	return w
-}}
 
 // invoke makes the call once, and returns nil for a success.
 func (i *Interceptor) invoke(ctx, caller context.Context, u *unaryCall) *failure {
-	w := attemptTraces.Get().(*attemptTrace)
-	w.all = append(append(w.all, u.opts...), w.own...)
-	if err := u.invoker(ctx, u.method, u.req, u.reply, u.conn, w.all...); err != nil {
-		// An interceptor further in may not be done with w, so it is not used again.
-		return i.classify(ending{err, w.trailer, w.finished && w.peer.Addr == nil, ranOutOfTime(ctx, caller)})
+	t := new(attemptTrace)
+	opts := append(slices.Clip(u.opts), grpc.Trailer(&t.trailer), grpc.Peer(&t.peer), grpc.OnFinish(func(error) { t.finished = true }))
+	if err := u.invoker(ctx, u.method, u.req, u.reply, u.conn, opts...); err != nil {
+		return i.classify(ending{err, t.trailer, t.finished && t.peer.Addr == nil, ranOutOfTime(ctx, caller)})
 	}
-	clear(w.all)
-	*w = attemptTrace{own: w.own, all: w.all[:0]}
-	attemptTraces.Put(w)
 	return nil
-}
-
-// clearOutputs clears what an earlier attempt has left in the caller's variables.
-func clearOutputs(reply any, opts []grpc.CallOption) {
-	if message, ok := reply.(interface{ Reset() }); ok {
-		message.Reset()
-	}
-	setOutputs(opts, nil, nil, peer.Peer{})
-}
-
-// setOutputs fills in the variables that the caller has named in its options.
-func setOutputs(opts []grpc.CallOption, header, trailer metadata.MD, from peer.Peer) {
-	for _, opt := range opts {
-		switch o := opt.(type) {
-		case grpc.HeaderCallOption:
-			*o.HeaderAddr = header
-		case grpc.TrailerCallOption:
-			*o.TrailerAddr = trailer
-		case grpc.PeerCallOption:
-			*o.PeerAddr = from
-		}
-	}
 }

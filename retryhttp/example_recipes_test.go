@@ -114,7 +114,8 @@ func ExampleTransport_jitterAboveRetryAfter() {
 
 // GitHub answers 403 or 429, and gives the time at which the limit is reset.
 func ExampleTransport_rateLimitHeader() {
-	server := scripted(status(403, "X-Ratelimit-Remaining", "0", "X-Ratelimit-Reset", "946685400", "Date", "Sat, 01 Jan 2000 00:00:00 GMT"), status(200))
+	server := scripted(status(403, "X-Ratelimit-Remaining", "0", "X-Ratelimit-Reset", "946685400", "Date", "Sat, 01 Jan 2000 00:00:00 GMT"),
+		status(403, "X-Ratelimit-Remaining", "4000", "Retry-After", "60"), status(200))
 	defer server.Close()
 
 	transport := &retryhttp.Transport{
@@ -122,7 +123,7 @@ func ExampleTransport_rateLimitHeader() {
 			reset, _ := strconv.ParseInt(resp.Header.Get("X-Ratelimit-Reset"), 10, 64)
 			now, err := http.ParseTime(resp.Header.Get("Date"))
 			if err != nil || resp.StatusCode < 400 || resp.Header.Get("X-Ratelimit-Remaining") != "0" {
-				return false, 0
+				return resp.StatusCode == 403 && resp.Header.Get("Retry-After") != "", 0 // a secondary limit
 			}
 			return true, time.Unix(reset, 0).Sub(now)
 		},
@@ -130,7 +131,7 @@ func ExampleTransport_rateLimitHeader() {
 	}
 
 	try(context.Background(), transport, http.MethodGet, server.URL)
-	// Output: 200, 0 bytes, retries: 1, waits from 10m0s
+	// Output: 200, 0 bytes, retries: 2, waits from 10m0s
 }
 
 // A download of 20 MiB is cut every 2 MiB.

@@ -7,8 +7,10 @@ import (
 
 	"github.com/retrying/retrying/clock"
 	"github.com/retrying/retrying/internal/errtree"
+	"github.com/retrying/retrying/internal/timeout"
 	"github.com/retrying/retrying/retry"
 	"github.com/retrying/retrying/retryhttp/internal/reqbody"
+	"github.com/retrying/retrying/retryhttp/internal/resume"
 )
 
 // An exchange is one request and its attempts.
@@ -16,10 +18,11 @@ type exchange struct {
 	request
 
 	// vet, if set, sees a response before the attempt timeout is stopped, and may reject it.
-	vet func(*http.Response) error
+	vet resume.Vet
 
-	mayStillRun bool // an earlier attempt may still be running on the server
-	handedOver  bool // the caller has the response
+	doubts     doubts // that earlier attempts have left
+	retireConn bool   // the last attempt met silence on a connection that others share
+	handedOver bool   // the caller has the response
 
 	last        *result // nil if no attempt was made, or once it is dropped
 	release     func()  // ends the context of the last attempt
@@ -40,8 +43,10 @@ func (x *exchange) run(call *retry.Call) {
 
 		if x.last.localFault {
 			call.Fail(x.last.err)
-		} else if call.Decide(x.last.resp, markRefused(x.last.err), x.checkRepeatable) {
-			x.mayStillRun = x.mayStillRun || x.last.mayStillRun()
+		} else if call.Decide(x.last.resp, x.last.annotatedErr(), x.checkRepeatable) {
+			x.doubts.add(&x.last.outcome)
+			// An attempt that retires a connection is the last on it, so the next has a new one.
+			x.retireConn = x.last.silentHTTP2 && !x.retireConn
 			x.last.drain(x.caller.ctx)
 			x.dropAttempt()
 		}
@@ -52,12 +57,12 @@ func (x *exchange) run(call *retry.Call) {
 func (x *exchange) attempt(ctx context.Context, disarm func() bool, clk clock.Clock) {
 	hedged := x.vet == nil && x.mayHedge()
 	if hedged {
-		x.last, x.mayStillRun = x.sendHedged(ctx, clk, x.mayStillRun)
+		x.last, x.doubts = x.sendHedged(ctx, clk, x.doubts, x.retireConn)
 	} else {
-		x.last = x.send(ctx, nil)
+		x.last = x.send(ctx, sendOptions{retireConn: x.retireConn})
 	}
 	if x.vet != nil && x.last.resp != nil {
-		if err := x.vet(x.last.resp); err != nil {
+		if err := x.vet(x.last.resp, disarm); err != nil {
 			x.last.fail(err)
 		}
 	}
@@ -65,13 +70,13 @@ func (x *exchange) attempt(ctx context.Context, disarm func() bool, clk clock.Cl
 		x.last.fail(context.DeadlineExceeded)
 	}
 	if !hedged {
-		x.last.outcome = x.transport.judgeStatus(x.last.outcome, clk, x.mayStillRun)
+		x.last.outcome = x.transport.judgeStatus(x.last.outcome, clk, x.doubts)
 	}
 }
 
 var (
 	errMayHaveRun = errors.New("the request may have taken effect and is not replayable")
-	errCallerGone = errors.New("the client has stopped waiting")
+	errCallerGone = &timeout.Error{Err: errors.New("the client has stopped waiting")}
 )
 
 // checkRepeatable says why the last attempt cannot be repeated. This is where a
@@ -102,7 +107,7 @@ func (x *exchange) dropAttempt() {
 // response turns the ending of the call into that of RoundTrip.
 func (x *exchange) response(ending error) (*http.Response, error) {
 	ctxErr := x.caller.ctx.Err()
-	if x.last == nil || x.last.resp == nil || ctxErr != nil && errtree.Is(ending, ctxErr) {
+	if x.last == nil || x.last.resp == nil || errtree.Is(x.last.err, errOwnChange) || ctxErr != nil && errtree.Is(ending, ctxErr) {
 		return nil, ending
 	}
 	x.handedOver = true

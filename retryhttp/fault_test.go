@@ -128,3 +128,19 @@ func TestSecretsStayOutOfErrorsAndLogs(t *testing.T) {
 		}
 	})
 }
+
+func TestProbeThatGetsNoAnswerDoesNotCloseABreaker(t *testing.T) {
+	s := newServer(t, true)
+	for _, base := range []http.RoundTripper{new(http.Transport), roundTripFunc(func(*http.Request) (*http.Response, error) {
+		return nil, &net.DNSError{Err: "no such host", IsNotFound: true}
+	})} {
+		b := breaker.New(breaker.Settings{Failures: 1, Cooldown: time.Minute})
+		s.play(status(503)).with(b, stop.After(1)).expect(s.get(), "503", 1)
+		s.clock.Advance(time.Minute)
+		s.transport.Base = base // the first does not trust the certificate
+		_ = s.expectError(s.get(), 2)
+		testkit.Equal(t, "state", b.State(), breaker.HalfOpen)
+		s.transport.Base = s.base
+		s.expect(s.get(), "503", 3)
+	}
+}

@@ -3,11 +3,13 @@ package retryhttp
 import (
 	"context"
 	"errors"
+	"net/http"
 	"sync"
 
 	"github.com/retrying/retrying/clock"
 	"github.com/retrying/retrying/hedge"
 	"github.com/retrying/retrying/retry"
+	"github.com/retrying/retrying/retryhttp/internal/delivery"
 	"github.com/retrying/retrying/retryhttp/internal/reqbody"
 )
 
@@ -23,60 +25,96 @@ func checkHedger(h *hedge.Hedger) error {
 	return err
 }
 
-// mayHedge reports whether the request can be sent twice at the same time.
+// mayHedge reports whether the request can be sent twice at the same time. That
+// takes more than idempotence: a PUT that has lost may land after the caller's next one.
 func (r *request) mayHedge() bool {
-	return r.transport.Hedge != nil && r.replayable && reqbody.CanSendTwice(r.body)
+	return r.transport.Hedge != nil && r.replayable && reqbody.CanSendTwice(r.body) &&
+		(!isPutOrDelete(r.original) || hasKey(r.original))
 }
 
-// sendHedged makes one attempt as a race, and returns the result that decided it.
-// It takes, and returns, whether another copy may still be running on the server.
-func (r *request) sendHedged(ctx context.Context, clk clock.Clock, mayStillRun bool) (winner *result, _ bool) {
-	group := new(hedgeGroup)
+// errMayBeOwnDoing keeps an answer such as 404 from beating the copy that caused it.
+var errMayBeOwnDoing = errors.New("another copy of the write may have been applied")
+
+// sendHedged makes one attempt as a race. It returns the result that decided it,
+// and the doubts that it leaves.
+func (r *request) sendHedged(ctx context.Context, clk clock.Clock, earlier doubts, retireConn bool) (winner *result, _ doubts) {
+	group := &hedgeGroup{earlier: earlier, finished: map[*result]*reqbody.Fence{}}
 	defer func() { group.close(winner) }()
+	shared := *r
+	shared.original = r.original.Clone(r.original.Context()) // a loser may read it after the caller has moved on
+	shared.original.Trailer = r.original.Trailer
 
 	winner, err := hedge.Wrap(func(race context.Context) (*result, error) {
-		group.start()
-		res := r.send(ctx, race) // the winner's body must outlive the race
-		defer group.finish(res)
-		res.outcome = r.transport.judgeStatus(res.outcome, clk, mayStillRun || group.contested())
-		if res.localFault {
+		own := shared
+		fence := group.start(&own)
+		res := own.send(ctx, sendOptions{race, retireConn}) // the winner's body must outlive the race
+		defer group.finish(res, fence)
+		others := group.doubts()
+		res.outcome = r.transport.judgeStatus(res.outcome, clk, others)
+		switch {
+		case res.localFault:
 			return res, retry.Permanent(res.err)
+		case res.err == nil && others.applied && !isRead(res.sent) && res.resp.StatusCode >= http.StatusBadRequest:
+			return res, errMayBeOwnDoing
 		}
 		return res, res.err
 	}, r.transport.Hedge, nil)(ctx)
 
-	if winner == nil { // the context has ended
+	switch {
+	case winner == nil: // the context has ended
 		winner = failedResult(err)
+		winner.silentHTTP2 = delivery.MayUseHTTP2(r.transport.base(), r.original)
+	case winner.err != nil && !winner.localFault:
+		winner.err = err // with what the other copies were told
 	}
-	return winner, mayStillRun || group.contested()
+	if winner.resp != nil && r.transport.Prepare == nil {
+		winner.resp.Request = r.original
+	}
+	return winner, group.doubts()
 }
 
-// A hedgeGroup is the copies of one hedged attempt. It drops all results but the winner's.
+// A hedgeGroup is the copies of one hedged attempt. It drops all results but the
+// winner's, and cuts the losers off from the caller's body.
 type hedgeGroup struct {
+	earlier doubts
+
 	mu       sync.Mutex
-	started  int
-	finished []*result
+	fences   []*reqbody.Fence // one for each copy
+	finished map[*result]*reqbody.Fence
 	closed   bool
 }
 
-func (g *hedgeGroup) start() {
+// start notes a copy, and puts its body behind a fence.
+func (g *hedgeGroup) start(r *request) *reqbody.Fence {
+	fence := new(reqbody.Fence)
+	if r.body != nil {
+		fenced := *r.original
+		fenced.GetBody = fence.GetBody(fenced.GetBody)
+		r.body, r.original = fence.Body(r.body), &fenced
+	}
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	g.started++
+	if g.fences = append(g.fences, fence); g.closed {
+		fence.Close()
+	}
+	return fence
 }
 
-// contested reports whether the request has gone out more than once.
-func (g *hedgeGroup) contested() bool {
+// doubts returns what the other copies, and earlier attempts, may have done.
+func (g *hedgeGroup) doubts() doubts {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	return g.started > 1
+	if len(g.fences) > 1 {
+		return doubts{stillRunning: true, applied: true}
+	}
+	return g.earlier
 }
 
-func (g *hedgeGroup) finish(res *result) {
+func (g *hedgeGroup) finish(res *result, fence *reqbody.Fence) {
 	g.mu.Lock()
 	late := g.closed
 	if !late {
-		g.finished = append(g.finished, res)
+		g.finished[res] = fence
 	}
 	g.mu.Unlock()
 	if late {
@@ -86,9 +124,15 @@ func (g *hedgeGroup) finish(res *result) {
 
 func (g *hedgeGroup) close(winner *result) {
 	g.mu.Lock()
-	g.closed = true // so nothing changes the list now
+	g.closed = true
+	fences := g.fences
 	g.mu.Unlock()
-	for _, res := range g.finished {
+	for _, fence := range fences {
+		if fence != g.finished[winner] {
+			fence.Close()
+		}
+	}
+	for res := range g.finished {
 		if res != winner {
 			res.drop()
 		}

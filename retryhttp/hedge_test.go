@@ -1,17 +1,22 @@
 package retryhttp_test
 
 import (
+	"bytes"
 	"context"
+	"fmt"
 	"io"
 	"net/http"
 	"strings"
+	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/retrying/retrying/clock"
 	"github.com/retrying/retrying/hedge"
 	"github.com/retrying/retrying/internal/testkit"
 	"github.com/retrying/retrying/retry"
+	"github.com/retrying/retrying/retryhttp"
 	"github.com/retrying/retrying/stop"
 )
 
@@ -35,7 +40,7 @@ func TestHedgeWinnersBodyIsReadWholeAndTheLoserIsCancelled(t *testing.T) {
 				<-returned
 				_, _ = io.WriteString(w, text)
 			}))
-		resp := testkit.Must(s.with(retry.AttemptTimeout(time.Second)).client.Do(s.request(http.MethodPut, strings.NewReader("pay"))))
+		resp := testkit.Must(s.with(retry.AttemptTimeout(time.Second)).client.Do(s.keyed(http.MethodPut, strings.NewReader("pay"))))
 		defer resp.Body.Close()
 		<-cancelled
 		close(returned)
@@ -88,4 +93,62 @@ func TestOnlyWhatCanBeSentTwiceAtOnceIsHedged(t *testing.T) {
 		s.expectBodies("pay")
 		testkit.Equal(t, "calls", h.Snapshot().Calls, 0)
 	}
+}
+
+func after(d time.Duration, next http.HandlerFunc) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		_, _ = io.Copy(io.Discard, r.Body)
+		if clock.Real().Sleep(r.Context(), d) == nil {
+			next(w, r)
+		}
+	}
+}
+
+func TestWriteIsHedgedOnlyWithAKeyAndIsNotBeatenByItsOwnEffect(t *testing.T) {
+	bothInBubble(t, func(t *testing.T, s *server) {
+		for method, backup := range map[string]int{http.MethodDelete: 404, http.MethodPut: 412} {
+			for req, requests := range map[*http.Request]int{s.request(method, nil): 1, s.keyed(method, nil): 2} {
+				req.Header.Set("If-Match", `"1"`)
+				s.play(after(time.Minute, status(204)), status(backup)).transport.Hedge = hedge.New(hedge.Settings{Delay: time.Second})
+				s.expect(req, "204", 1)
+				testkit.Equal(t, "requests", s.requests, requests)
+			}
+		}
+	})
+}
+
+func TestWhatABackupIsToldStillHolds(t *testing.T) {
+	bothInBubble(t, func(t *testing.T, s *server) {
+		for _, first := range []http.HandlerFunc{after(4*time.Second, status(500)), after(4*time.Second, abort), stall} {
+			start := time.Now()
+			s.play(first, status(503, "Retry-After", "30"), func(http.ResponseWriter, *http.Request) {
+				testkit.Equal(t, "the wait was kept", time.Since(start) >= 31*time.Second, true)
+			}).with(retry.WithClock(clock.Real()), retry.AttemptTimeout(5*time.Second)).transport.Hedge = hedge.New(hedge.Settings{Delay: time.Second, Extra: 3})
+			s.expect(s.get(), "200", 2)
+			testkit.Equal(t, "requests, marked", fmt.Sprint(s.requests, s.attempts[0].Overloaded), "3 true")
+		}
+	})
+}
+
+func TestLoserTouchesNothingOfTheCallersAfterRoundTrip(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var sends atomic.Int32
+		returned, seen, buffer := make(chan struct{}), make(chan string), []byte("old")
+		transport := &retryhttp.Transport{Hedge: hedge.New(hedge.Settings{Delay: time.Second}), Base: roundTripFunc(func(req *http.Request) (*http.Response, error) {
+			if sends.Add(1) == 1 {
+				<-returned
+				body, _ := io.ReadAll(req.Body)
+				again, _ := req.GetBody()
+				seen <- fmt.Sprint(req.Header.Get("Idempotency-Key"), req.URL.Path, string(body), again)
+			}
+			return &http.Response{StatusCode: 200}, nil
+		})}
+		req := testkit.Must(http.NewRequest(http.MethodPut, "http://localhost/old", bytes.NewReader(buffer)))
+		req.Header.Set("Idempotency-Key", "old")
+		testkit.Must(transport.RoundTrip(req))
+		copy(buffer, "new")
+		req.Header["Idempotency-Key"][0], req.URL.Path = "new", "/new"
+		close(returned)
+		testkit.Equal(t, "what the loser has", <-seen, "old/old<nil>")
+	})
 }

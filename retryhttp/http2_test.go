@@ -3,6 +3,7 @@ package retryhttp_test
 import (
 	"bytes"
 	"encoding/binary"
+	"fmt"
 	"io"
 	"net"
 	"net/http"
@@ -12,7 +13,10 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"testing/synctest"
+	"time"
 
+	"github.com/retrying/retrying/clock"
 	"github.com/retrying/retrying/internal/testkit"
 	"github.com/retrying/retrying/predicate"
 	"github.com/retrying/retrying/retry"
@@ -185,4 +189,24 @@ func TestPostWithNoBodyIsResentAfterRefusedStream(t *testing.T) {
 		return map[bool][]byte{true: frame(rstStreamFrame, stream, refusedStream), false: okFrame(stream)}[n == 1]
 	})
 	s.expect(s.request(http.MethodPost, nil), "200", 1)
+}
+
+func TestSilentConnectionIsLeftForANewOne(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s, done, first := newPipeServer(t, true), make(chan struct{}), ""
+		s.play(func(w http.ResponseWriter, r *http.Request) {
+			first = r.Context().Value(connKey{}).(string)
+			flush(w)
+			<-done
+			fmt.Fprint(w, "whole")
+		}, func(w http.ResponseWriter, r *http.Request) {
+			if r.Context().Value(connKey{}) == first {
+				stall(w, r)
+			}
+		}).with(retry.AttemptTimeout(5*time.Second), retry.WithClock(clock.Real()))
+		other := testkit.Must(s.client.Do(s.get()))
+		s.expect(s.get(), "200", 1+3)
+		close(done)
+		testkit.Equal(t, "another's stream", string(testkit.Must(io.ReadAll(other.Body))), "whole")
+	})
 }

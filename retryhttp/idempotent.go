@@ -13,10 +13,36 @@ func Idempotent(req *http.Request) bool {
 	if req == nil {
 		return false
 	}
+	return isRead(req) || isPutOrDelete(req) || hasKey(req)
+}
+
+func isRead(req *http.Request) bool {
 	switch req.Method {
-	case "", http.MethodGet, http.MethodHead, http.MethodOptions, http.MethodTrace, http.MethodPut, http.MethodDelete, "QUERY":
+	case "", http.MethodGet, http.MethodHead, http.MethodOptions, http.MethodTrace, "QUERY":
 		return true
 	}
+	return false
+}
+
+func isPutOrDelete(req *http.Request) bool {
+	return req.Method == http.MethodPut || req.Method == http.MethodDelete
+}
+
+// isConditionalWrite reports whether req can fail its own precondition once it is applied.
+func isConditionalWrite(req *http.Request) bool {
+	if isRead(req) {
+		return false
+	}
+	for name := range req.Header {
+		switch http.CanonicalHeaderKey(name) {
+		case "If-Match", "If-None-Match", "If-Unmodified-Since", "If":
+			return true
+		}
+	}
+	return false
+}
+
+func hasKey(req *http.Request) bool {
 	_, key := req.Header["Idempotency-Key"]
 	_, xKey := req.Header["X-Idempotency-Key"]
 	return key || xKey

@@ -13,13 +13,16 @@ import (
 	"sync/atomic"
 	"syscall"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/retrying/retrying/breaker"
+	"github.com/retrying/retrying/clock"
 	"github.com/retrying/retrying/internal/testkit"
 	"github.com/retrying/retrying/retry"
 	"github.com/retrying/retrying/retryhttp"
 	"github.com/retrying/retrying/stop"
+	"github.com/retrying/retrying/throttle"
 )
 
 func TestIdempotentMethodsAreRetried(t *testing.T) {
@@ -171,5 +174,50 @@ func TestConflictIsRetriedOnlyAfterAnUnknownOutcome(t *testing.T) {
 			return s.base.RoundTrip(req)
 		})
 		s.expect(keyed("POST", "k"), "409", 2)
+	})
+}
+
+func TestConditionalWriteThatMayHaveFailedItselfIsAnError(t *testing.T) {
+	bothProtocols(t, func(t *testing.T, s *server) {
+		for _, header := range []string{"If-None-Match", "If-Match", "If-Unmodified-Since"} {
+			put := func() *http.Request {
+				req := s.request(http.MethodPut, strings.NewReader("pay"))
+				req.Header.Set(header, "*")
+				return req
+			}
+			for _, doubtful := range []http.HandlerFunc{s.reading(abort), status(500), status(504)} {
+				err := s.play(doubtful, status(412)).expectError(put(), 2)
+				testkit.Mentions(t, err, "HTTP 412", "the outcome is unknown")
+			}
+			s.play(status(412)).expect(put(), "412", 1)
+			s.play(status(429), status(412)).expect(put(), "412", 2)
+		}
+	})
+}
+
+func TestNetHTTPDoesNotResendWhatIsNotReplayable(t *testing.T) {
+	s := newServer(t, false)
+	for _, req := range []*http.Request{s.get(), s.keyed(http.MethodPost, nil), s.keyed(http.MethodPost, strings.NewReader("pay"))} {
+		s.play(status(200), s.reading(abort), status(200)).transport.Replayable = func(*http.Request) bool { return false }
+		s.expect(s.get(), "200", 1) // so that the next has a connection that is reused
+		testkit.Is(t, s.expectError(req, 2), retry.ErrNotRetryable)
+		s.mu.Lock()
+		testkit.Equal(t, "requests", s.requests, 2)
+		s.mu.Unlock()
+	}
+}
+
+func TestEnclosingTimeoutIsRetriedOnlyIfTheRequestIsReplayable(t *testing.T) {
+	bothInBubble(t, func(t *testing.T, s *server) {
+		for method, want := range map[string]int{http.MethodGet: 2, http.MethodPost: 1} {
+			policy := retry.MustNew(retry.Standard(), retry.AttemptTimeout(5*time.Second), retry.UnlessNested(), throttle.New(throttle.Settings{}))
+			s.play(stall, status(200)).with(policy, retry.WithClock(clock.Real()))
+			err := retry.Do(t.Context(), func(ctx context.Context) error {
+				_, err := s.send(s.request(method, nil).WithContext(ctx))
+				return err
+			}, policy)
+			synctest.Wait()
+			testkit.Equal(t, method, fmt.Sprint(s.requests, err == nil), fmt.Sprint(want, want == 2))
+		}
 	})
 }

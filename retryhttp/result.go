@@ -6,6 +6,8 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/retrying/retrying/internal/netfault"
+	"github.com/retrying/retrying/internal/spec"
 	"github.com/retrying/retrying/retryhttp/internal/bounded"
 	"github.com/retrying/retrying/retryhttp/internal/delivery"
 	"github.com/retrying/retrying/retryhttp/internal/reqbody"
@@ -13,20 +15,40 @@ import (
 
 // An outcome is how a round trip ended. A response that is worth retrying has an err too.
 type outcome struct {
-	resp       *http.Response
-	sent       *http.Request // what resp answers
-	err        error
-	localFault bool // err arose on this side
-	seen       delivery.Seen
+	resp        *http.Response
+	sent        *http.Request // what resp answers
+	err         error
+	localFault  bool // err arose on this side
+	seen        delivery.Seen
+	resent      bool // net/http has sent the request more than once
+	silentHTTP2 bool // it timed out on a connection of HTTP/2, which net/http would use again
+}
+
+// annotatedErr returns err with what the guards need to know.
+func (o *outcome) annotatedErr() error {
+	if o.err == nil || o.resp != nil {
+		return o.err
+	}
+	return &spec.Annotated{Err: o.err, Overloaded: netfault.Refused(o.err), Unanswered: true}
 }
 
 // mayHaveRun reports whether the server can have processed the request.
 func (o *outcome) mayHaveRun() bool { return delivery.Judge(o.seen) == delivery.Unknown }
 
-// mayStillRun reports whether the server can still be working on it.
-func (o *outcome) mayStillRun() bool {
-	unanswered := o.resp == nil || o.resp.StatusCode == http.StatusBadGateway || o.resp.StatusCode == http.StatusGatewayTimeout
-	return unanswered && o.mayHaveRun()
+// doubts are what other copies of a request may have done on the server.
+type doubts struct{ stillRunning, applied bool }
+
+// add takes in a copy that has failed.
+func (d *doubts) add(o *outcome) {
+	if !o.mayHaveRun() {
+		return
+	}
+	code := http.StatusBadGateway // which says as little as no answer
+	if o.resp != nil {
+		code = o.resp.StatusCode
+	}
+	d.stillRunning = d.stillRunning || code == http.StatusBadGateway || code == http.StatusGatewayTimeout
+	d.applied = d.applied || code < http.StatusBadRequest || code >= http.StatusInternalServerError && !isOverloadStatus(code)
 }
 
 // A result is the outcome of a round trip, and what that still holds.

@@ -1,7 +1,6 @@
 package retryhttp
 
 import (
-	"fmt"
 	"net/http"
 
 	"github.com/retrying/retrying/retry"
@@ -22,7 +21,7 @@ type resumeClient struct {
 	policy    *retry.Policy
 }
 
-func (c resumeClient) Fetch(req *http.Request, broke error, vet func(*http.Response) error) (*http.Response, error) {
+func (c resumeClient) Fetch(req *http.Request, broke error, vet resume.Vet) (*http.Response, error) {
 	x := c.transport.newExchange(req)
 	defer x.finish()
 	x.replayable, x.vet = true, vet
@@ -31,7 +30,7 @@ func (c resumeClient) Fetch(req *http.Request, broke error, vet func(*http.Respo
 
 	if broke != nil {
 		if !call.Next() {
-			return nil, fmt.Errorf("%w; not resumed: %w", broke, call.Err())
+			return nil, call.Err()
 		}
 		call.Decide(nil, broke, nil)
 	}

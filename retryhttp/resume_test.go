@@ -12,6 +12,7 @@ import (
 	"strings"
 	"testing"
 	"testing/iotest"
+	"testing/synctest"
 	"time"
 
 	"github.com/retrying/retrying/attempt"
@@ -278,4 +279,65 @@ func (brokenBase) RoundTrip(req *http.Request) (*http.Response, error) {
 		StatusCode: http.StatusOK, Header: http.Header{"Etag": {`"1"`}},
 		ContentLength: 8, Body: io.NopCloser(body), Request: req,
 	}, nil
+}
+
+// half answers with the first 50 of 100 bytes, and breaks off.
+func half(headers ...string) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		reply(200, strings.Repeat("a", 50), append(headers, "Content-Length", "100")...)(w, r)
+		flush(w)
+		synctest.Wait()
+		abort(w, r)
+	}
+}
+
+func TestResumeGoesOnWhereTheRFCAllows(t *testing.T) {
+	const old = "Mon, 01 Jan 1990 00:00:00 GMT"
+	rest := func(headers ...string) http.HandlerFunc {
+		return reply(206, strings.Repeat("b", 50), append(headers, "Content-Range", "bytes 50-99/100")...)
+	}
+	slowly := func(w http.ResponseWriter, r *http.Request) {
+		status(200, "ETag", `"1"`, "Content-Length", "100")(w, r)
+		for _, b := range strings.Repeat("a", 50) + strings.Repeat("b", 50) {
+			fmt.Fprint(w, string(b))
+			flush(w)
+			time.Sleep(160 * time.Millisecond)
+		}
+	}
+	for name, script := range map[string][]http.HandlerFunc{
+		"a 206 without Last-Modified":    {half("Last-Modified", old), rest()},
+		"a 206 without Content-Encoding": {half("ETag", `"1"`, "Content-Encoding", "br"), rest("ETag", `"1"`)},
+		"an unquoted ETag":               {half("Last-Modified", old, "ETag", "abc"), rest("Last-Modified", old, "ETag", "abc")},
+		"skipping outlasts the timeout":  {half("ETag", `"1"`), slowly},
+	} {
+		bothInBubble(t, func(t *testing.T, s *server) {
+			s.play(script...).with(retry.AttemptTimeout(5*time.Second), retry.WithClock(clock.Real())).transport.Resume = true
+			got, err := s.send(s.get())
+			time.Sleep(time.Second)
+			testkit.Equal(t, name, fmt.Sprint(got, err, s.requests), "200 "+strings.Repeat("a", 50)+strings.Repeat("b", 50)+"<nil> 2")
+		})
+	}
+}
+
+func TestResumeThatCannotGoOnIsAnUnexpectedEOF(t *testing.T) {
+	bothInBubble(t, func(t *testing.T, s *server) {
+		for _, next := range []http.HandlerFunc{status(404), status(503), abort, reply(200, "other", "ETag", `"2"`)} {
+			s.play(half("ETag", `"1"`), next).transport.Resume = true
+			_, err := s.send(s.get())
+			testkit.Is(t, err, io.ErrUnexpectedEOF)
+		}
+	})
+}
+
+func TestResumedResponseHasItsTrailer(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := newPipeServer(t, true)
+		s.play(half("ETag", `"1"`, "Trailer", "Sum"), func(w http.ResponseWriter, r *http.Request) {
+			reply(206, strings.Repeat("b", 50), "ETag", `"1"`, "Trailer", "Sum", "Content-Range", "bytes 50-99/100")(w, r)
+			w.Header().Set("Sum", "7")
+		}).transport.Resume = true
+		resp := testkit.Must(s.client.Do(s.get()))
+		defer resp.Body.Close()
+		testkit.Equal(t, "bytes, trailer", fmt.Sprint(len(testkit.Must(io.ReadAll(resp.Body))), resp.Trailer), "100 map[Sum:[7]]")
+	})
 }

@@ -77,6 +77,10 @@ func newPipeServer(t *testing.T, http2 bool) *server {
 	protocols.SetHTTP1(!http2)
 	protocols.SetUnencryptedHTTP2(http2)
 	s.Server = &httptest.Server{URL: "http://localhost", Config: &http.Server{Handler: http.HandlerFunc(s.serve), Protocols: protocols}}
+	s.Config.ErrorLog = log.New(io.Discard, "", 0)
+	s.Config.ConnContext = func(ctx context.Context, conn net.Conn) context.Context {
+		return context.WithValue(ctx, connKey{}, fmt.Sprintf("%p", conn))
+	}
 	s.base = &http.Transport{Protocols: protocols, DialContext: func(context.Context, string, string) (net.Conn, error) {
 		client, server := net.Pipe()
 		s.conns.Add(1)
@@ -87,6 +91,9 @@ func newPipeServer(t *testing.T, http2 bool) *server {
 	t.Cleanup(func() { _ = s.Config.Close(); s.base.CloseIdleConnections() })
 	return s.play(status(200))
 }
+
+// connKey is the context key of a text that tells the connections of a pipe server apart.
+type connKey struct{}
 
 type pipeListener struct {
 	conns  chan net.Conn
@@ -194,6 +201,12 @@ func (s *server) expectError(req *http.Request, attempts int) error {
 	}
 	testkit.Equal(s.t, fmt.Sprintf("attempts before %q", err), len(s.attempts), attempts)
 	return err
+}
+
+func (s *server) keyed(method string, body io.Reader) *http.Request {
+	req := s.request(method, body)
+	req.Header.Set("Idempotency-Key", "k")
+	return req
 }
 
 func (s *server) get() *http.Request { return s.request(http.MethodGet, nil) }

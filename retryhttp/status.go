@@ -1,6 +1,7 @@
 package retryhttp
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
 	"slices"
@@ -10,7 +11,6 @@ import (
 
 	"github.com/retrying/retrying/clock"
 	"github.com/retrying/retrying/internal/errtree"
-	"github.com/retrying/retrying/internal/netfault"
 	"github.com/retrying/retrying/internal/spec"
 	"github.com/retrying/retrying/predicate"
 	"github.com/retrying/retrying/retry"
@@ -65,9 +65,8 @@ func checkCodes(codes []int) string {
 }
 
 // judgeStatus returns o with the error that stands for its response, if that is
-// worth retrying. This is where a 503 becomes a retry. OtherMayRun says that the
-// server may still be working on another copy of the request.
-func (t *Transport) judgeStatus(o outcome, clk clock.Clock, otherMayRun bool) outcome {
+// worth retrying. This is where a 503 becomes a retry.
+func (t *Transport) judgeStatus(o outcome, clk clock.Clock, others doubts) outcome {
 	if o.resp == nil {
 		return o
 	}
@@ -75,7 +74,11 @@ func (t *Transport) judgeStatus(o outcome, clk clock.Clock, otherMayRun bool) ou
 	again, after := t.classify(o.resp)
 	ensureBody(o.resp) // in case Classify took it away
 	o.seen.StatusUnprocessed = slices.Contains(t.Unprocessed, code)
-	keyInUse := otherMayRun && code == http.StatusConflict && sendsKey(o.sent)
+	if code == http.StatusPreconditionFailed && (others.applied || o.resent) && isConditionalWrite(o.sent) {
+		o.err = retry.Abort(fmt.Errorf("%w: %w", &StatusError{Code: code}, errOwnChange))
+		return o
+	}
+	keyInUse := others.stillRunning && code == http.StatusConflict && sendsKey(o.sent)
 	if again || o.seen.StatusUnprocessed || keyInUse {
 		asked, _ := retryAfter(o.resp.Header, clk.Now)
 		o.err = retry.Later(statusError(code), max(after, asked))
@@ -86,19 +89,17 @@ func (t *Transport) judgeStatus(o outcome, clk clock.Clock, otherMayRun bool) ou
 // statusOverloaded is how Anthropic's API, among others, says 503.
 const statusOverloaded = 529
 
+var errOwnChange = errors.New("the outcome is unknown, since an earlier attempt may have made the change that fails the precondition")
+
+func isOverloadStatus(code int) bool {
+	return code == http.StatusTooManyRequests || code == http.StatusServiceUnavailable || code == statusOverloaded
+}
+
 // statusError returns the error for a status, with a mark if it tells of too much load.
 func statusError(code int) error {
 	err := &StatusError{Code: code}
-	if code == http.StatusTooManyRequests || code == http.StatusServiceUnavailable || code == statusOverloaded {
+	if isOverloadStatus(code) {
 		return retry.Overloaded(err)
-	}
-	return err
-}
-
-// markRefused marks a connection that was refused as a sign of too much load.
-func markRefused(err error) error {
-	if netfault.Refused(err) {
-		return &spec.Overload{Err: err}
 	}
 	return err
 }

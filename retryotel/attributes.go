@@ -44,6 +44,7 @@ var known = []struct {
 	{retry.ErrExhausted, "exhausted"},
 	{retry.ErrNotRetryable, "not_retryable"},
 	{retry.ErrRejected, "rejected"},
+	{retry.ErrInvalidPolicy, "invalid_policy"},
 	{budget.ErrSpent, "budget_spent"},
 	{breaker.ErrOpen, "breaker_open"},
 	{throttle.ErrBusy, "throttle_busy"},
@@ -94,6 +95,9 @@ func errorType(err error) string {
 	}
 
 	inner := errors.Unwrap(err)
+	if list, ok := err.(interface{ Unwrap() []error }); ok && len(list.Unwrap()) > 0 {
+		inner = list.Unwrap()[0]
+	}
 	if e, ok := err.(*retry.Error); ok { //nolint:errorlint // this is the unwrapping
 		if inner = e.Last; inner == nil {
 			inner = e.Reason

@@ -28,6 +28,7 @@ import (
 	"github.com/retrying/retrying/predicate"
 	"github.com/retrying/retrying/retry"
 	"github.com/retrying/retrying/retryotel"
+	"github.com/retrying/retrying/retrysql"
 	"github.com/retrying/retrying/stop"
 	"github.com/retrying/retrying/throttle"
 	"github.com/retrying/retrying/wait"
@@ -179,6 +180,21 @@ func TestEndings(t *testing.T) {
 		r := newRig()
 		_ = retry.Do(t.Context(), returning(tt.err), r.policy, tt.option)
 		equal(t, "calls", r.metrics(t)[1], "retry.calls{error.type=*fs.PathError,retry.call.ending="+tt.want+"} 1")
+	}
+}
+
+func TestOurErrorsHaveTypesThatTellSomething(t *testing.T) {
+	closed := retry.Begin(t.Context())
+	closed.Close()
+	for want, err := range map[string]error{
+		"commit_unknown": retry.Abort(fmt.Errorf("%w: %w", retrysql.ErrCommitUnknown, io.EOF)),
+		"invalid_policy": retry.Check[int](stop.After(0)),
+		"throttle_busy":  fmt.Errorf("%w: a pause: %w", throttle.ErrBusy, context.DeadlineExceeded),
+		"closed":         closed.Err(),
+	} {
+		r := newRig()
+		_ = retry.Do(t.Context(), returning(err), r.policy, stop.After(1))
+		equal(t, r.metrics(t)[0], strings.Contains(r.metrics(t)[0], "error.type="+want+","), true)
 	}
 }
 

@@ -13,13 +13,19 @@ type report struct {
 	state  string // SQLSTATE
 	mysql  int    // the error number
 	sqlite int    // the primary result code
+	mssql  int    // the error number
+	from   error
 }
 
 // anyReport reports whether match holds for a database's error in the tree of err.
 func anyReport(err error, match func(report) bool) bool {
 	return errtree.Any(err, func(err error) bool {
 		r := reportOf(err)
-		return r != report{} && match(r)
+		if r == (report{}) {
+			return false
+		}
+		r.from = err
+		return match(r)
 	})
 }
 
@@ -28,16 +34,32 @@ func reportOf(err error) report {
 	switch e := err.(type) { //nolint:errorlint // errtree does the unwrapping
 	case interface{ SQLState() string }: // pgx and lib/pq
 		return report{state: e.SQLState()}
+	case interface{ Field(byte) string }: // the drivers of bun and go-pg
+		return report{state: e.Field('C')}
+	case interface{ SQLErrorNumber() int32 }: // go-mssqldb
+		return report{mssql: int(e.SQLErrorNumber())}
 	case interface{ Code() int }: // modernc.org/sqlite, but also errors of other kinds
 		if strings.Contains(reflect.TypeOf(err).String(), "sqlite") || strings.Contains(err.Error(), "SQLITE_") {
 			return report{sqlite: e.Code() & 0xff}
 		}
 	}
 
-	v := reflect.Indirect(reflect.ValueOf(err)) // go-sql-driver/mysql has fields, and no methods
+	v := reflect.Indirect(reflect.ValueOf(err))
+	isSQLite := strings.Contains(v.Type().String(), "sqlite")
+	if isSQLite && v.CanUint() { // ncruces/go-sqlite3, where a code is an error itself
+		return report{sqlite: int(v.Uint() & 0xff)}
+	}
 	if v.Kind() != reflect.Struct {
 		return report{}
 	}
+	if code := ownField(v, "Code"); code.CanInt() && ownField(v, "ExtendedCode").CanInt() { // mattn/go-sqlite3
+		return report{sqlite: int(code.Int() & 0xff)}
+	}
+	if code := ownField(v, "code"); isSQLite && code.CanUint() { // ncruces/go-sqlite3
+		return report{sqlite: int(code.Uint() & 0xff)}
+	}
+
+	// go-sql-driver/mysql
 	number, state := ownField(v, "Number"), ownField(v, "SQLState")
 	if number.Kind() != reflect.Uint16 || !state.IsValid() || state.Type() != reflect.TypeFor[[5]byte]() {
 		return report{}

@@ -2,7 +2,6 @@ package retrysql
 
 import (
 	"database/sql/driver"
-	"fmt"
 	"io"
 	"net"
 	"regexp"
@@ -24,12 +23,14 @@ func Conflict() predicate.OnError {
 }
 
 // Unavailable matches a connection that was lost or refused, and a server that is
-// stopping, starting or full.
+// stopping, starting, full, or not yet the primary that was asked for.
 //
 // Outside [InTx], mind that a statement whose connection was lost may have been applied.
 func Unavailable() predicate.OnError {
 	return named(spec.Call("retrysql.Unavailable"), func(err error) bool {
-		return anyReport(err, isUnavailable) || errtree.Is(err, driver.ErrBadConn) || errtree.Any(err, isLostConnection)
+		// A driver that tries several addresses reports them all. The one that answered counts.
+		return !anyReport(err, isLoginRefused) &&
+			(anyReport(err, isUnavailable) || errtree.Is(err, driver.ErrBadConn) || errtree.Any(err, isLostConnection))
 	})
 }
 
@@ -66,18 +67,43 @@ func (r report) hasState(states ...string) bool {
 func isConflict(r report) bool {
 	const busy, locked = 5, 6
 	return r.hasState("40001", "40P01", "55P03") || r.sqlite == busy || r.sqlite == locked || slices.Contains([]int{
-		1020, // the row has changed since it was read
-		1205, // lock wait timeout
-		1213, // deadlock
-		3101, // rolled back by group replication
-		3572, // NOWAIT
-	}, r.mysql)
+		1020,                         // the row has changed since it was read
+		1205,                         // lock wait timeout
+		1213,                         // deadlock
+		3101,                         // rolled back by group replication
+		3572,                         // NOWAIT
+		8002, 8005, 8022, 8028, 9007, // TiDB: a write conflict, a COMMIT that was rolled back, a schema that has changed
+	}, r.mysql) || slices.Contains([]int{
+		1205, 1222, 3960, // deadlock, lock timeout, snapshot conflict
+	}, r.mssql)
 }
+
+// PgBouncer reports all of its own errors as a protocol violation, so only the words tell.
+var poolerFaults = []string{
+	"server conn crashed", "server shutting down", "server login has been failing", "pgbouncer cannot connect to server",
+	"client_login_timeout", "query_wait_timeout", "client_idle_timeout",
+}
+
+const poolerFull = "no more connections allowed"
+
+func (r report) says(words ...string) bool {
+	return slices.ContainsFunc(words, func(w string) bool { return strings.Contains(r.from.Error(), w) })
+}
+
+func isLoginRefused(r report) bool {
+	const badPassword, noSuchDatabase = "28", "3D"
+	return r.hasState(badPassword, noSuchDatabase) && r.mysql == 0
+}
+
+func isReadOnly(r report) bool { return r.hasState("25006") || r.mysql == 1290 || r.mysql == 1836 }
 
 func isUnavailable(r report) bool {
 	if r.mysql == 0 { // MySQL has lasting errors in class 08 too
 		const protocolViolation = "08P01"
-		return r.hasState("08", "53300", "57P01", "57P02", "57P03", "57P05") && r.state != protocolViolation
+		if r.state == protocolViolation {
+			return r.says(poolerFaults...) || r.says(poolerFull)
+		}
+		return r.hasState("08", "53300", "57P01", "57P02", "57P03", "57P05")
 	}
 	return slices.Contains([]int{
 		1040, 1203, // too many connections
@@ -87,15 +113,9 @@ func isUnavailable(r report) bool {
 	}, r.mysql)
 }
 
-// markFull marks the error of a server that takes no more connections as a sign of too much load.
-func markFull(err error) error {
-	if anyReport(err, isFull) {
-		return &spec.Overload{Err: err}
-	}
-	return err
+func isFull(r report) bool {
+	return r.hasState("53300") || r.mysql == 1040 || r.mysql == 1203 || r.hasState("08P01") && r.says(poolerFull)
 }
-
-func isFull(r report) bool { return r.hasState("53300") || r.mysql == 1040 || r.mysql == 1203 }
 
 // isLostConnection looks at one error of a tree.
 func isLostConnection(err error) bool {
@@ -108,8 +128,16 @@ func isLostConnection(err error) bool {
 	if err == io.ErrUnexpectedEOF || netfault.IsTransientErrno(err) { //nolint:errorlint // errtree does the unwrapping
 		return true
 	}
-	message := fmt.Sprint(err)
-	return message == "conn closed" || message == "invalid connection" // of pgx and of go-sql-driver/mysql
+	return slices.Contains(lostConnection, errtree.OwnMessage(err))
+}
+
+var lostConnection = []string{
+	"conn closed",        // pgx
+	"invalid connection", // go-sql-driver/mysql
+
+	// target_session_attrs has found no primary.
+	"read only connection", "server is in standby mode", // pgx
+	"session is read-only", "server is in hot standby mode", // lib/pq
 }
 
 // refusedCommit reports whether err shows that a COMMIT was not applied. That takes
@@ -119,11 +147,11 @@ func refusedCommit(err error) bool {
 	const interrupted, ioError = 9, 10
 	return anyReport(err, func(r report) bool {
 		troubled := r.hasState("08", "40003", "53", "57", "58", "70", "HY", "XX") || r.mysql != 0 && r.state == "" ||
-			r.sqlite == interrupted || r.sqlite == ioError
+			r.sqlite == interrupted || r.sqlite == ioError || r.mssql != 0
 		return isConflict(r) || !troubled
 	}) || errtree.Any(err, func(err error) bool {
 		// The function has swallowed an error, and PostgreSQL has rolled back.
-		message := fmt.Sprint(err)
+		message := errtree.OwnMessage(err)
 		return message == "commit unexpectedly resulted in rollback" || message == "pq: could not complete operation in a failed transaction"
 	})
 }

@@ -47,6 +47,20 @@ type sqliteError int
 func (e sqliteError) Error() string { return "sqlite" }
 func (e sqliteError) Code() int     { return int(e) }
 
+type mattnError struct{ Code, ExtendedCode int }
+
+func (mattnError) Error() string { return "database is locked" }
+
+type mssqlError int32
+
+func (mssqlError) Error() string           { return "mssql" }
+func (e mssqlError) SQLErrorNumber() int32 { return int32(e) }
+
+type poolerError string
+
+func (e poolerError) Error() string  { return "FATAL: " + string(e) }
+func (poolerError) SQLState() string { return "08P01" }
+
 type codedError int
 
 func (codedError) Error() string { return "not found" }
@@ -112,6 +126,9 @@ func TestInTx(t *testing.T) {
 		{fails: fails{"commit": mysql(1205, "HY000")}, steps: twice},
 		{fails: fails{"commit": sqliteError(5)}, steps: twice},
 		{fails: fails{"commit": driver.ErrBadConn}, readOnly: true, steps: twice},
+		{fails: fails{"commit": mysql(9007, "HY000")}, steps: twice},
+		{fails: fails{"commit": poolerError("server conn crashed?")}, steps: once, want: retrysql.ErrCommitUnknown},
+		{fails: fails{"commit": mssqlError(4060)}, steps: once, want: retrysql.ErrCommitUnknown},
 		{fails: fails{"commit": pgError("23505")}, steps: once, want: pgError("23505")},
 		{fails: fails{"commit": errRolledBack}, steps: once, want: errRolledBack},
 		{fails: fails{"commit": sqliteError(19)}, steps: once, want: sqliteError(19)},
@@ -194,6 +211,9 @@ func TestPredicates(t *testing.T) {
 		io.ErrUnexpectedEOF: "unavailable", errors.New("invalid connection"): "unavailable", syscall.ECONNRESET: "unavailable",
 		&net.OpError{Op: "dial", Err: syscall.ENOENT}: "unavailable",
 		mysql(1062, "23000"):                          "class23", mysql(1153, "08S01"): "", pgError("08P01"): "", pgError("57014"): "", codedError(5): "",
+		mysql(9007, "HY000"): "conflict", mattnError{Code: 5}: "conflict", mattnError{Code: 19}: "", mssqlError(1205): "conflict", mssqlError(2627): "",
+		poolerError("server conn crashed?"): "unavailable", poolerError("invalid message format"): "", errors.New("read only connection"): "unavailable",
+		errors.Join(syscall.ECONNREFUSED, pgError("28P01")): "", errors.Join(syscall.ECONNREFUSED, pgError("57P03")): "unavailable",
 		sql.ErrNoRows: "", sql.ErrConnDone: "", context.DeadlineExceeded: "", (*mysqlError)(nil): "", struct{ *mysqlError }{}: "",
 	} {
 		var got []string
@@ -213,5 +233,19 @@ func TestFullServerIsMarkedAsOverloaded(t *testing.T) {
 			retry.Hooks{AfterAttempt: func(_ context.Context, a attempt.Info) { marked = a.Overloaded }})
 		testkit.Same(t, err, failure)
 		testkit.Equal(t, failure.Error(), marked, want)
+	}
+}
+
+func TestFunctionThatEndsTheTransactionIsNotRetried(t *testing.T) {
+	for _, timesOut := range []bool{false, true} {
+		s, fake := &script{fails: map[string]error{"commit": io.ErrUnexpectedEOF}}, clock.NewFake()
+		_, err := retrysql.InTx(t.Context(), s.open(t), nil, func(_ context.Context, tx *sql.Tx) (int, error) {
+			if timesOut {
+				defer fake.Advance(time.Second)
+			}
+			return 0, tx.Commit()
+		}, retry.WithClock(fake), retry.AttemptTimeout(time.Second))
+		testkit.Is(t, err, retrysql.ErrCommitUnknown, io.ErrUnexpectedEOF)
+		testkit.Equal(t, "steps", s.steps, []string{"begin", "commit"})
 	}
 }

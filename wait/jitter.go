@@ -24,6 +24,7 @@ func Decorrelated(first, limit time.Duration) Strategy {
 		return sat.Between(first, sat.Mul(max(info.LastWait, first), 3), info.Random())
 	})
 	s.rule.Require(first > 0, "a first wait of 0 never grows; use one above 0")
+	s.rule.Chained = true
 	return s
 }
 

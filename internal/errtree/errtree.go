@@ -95,3 +95,28 @@ func Children(err error, visit func(error)) {
 		}
 	}
 }
+
+// Named returns an error with a message, and a short name for telemetry.
+func Named(name, message string) error { return &named{name, message} }
+
+type named struct{ name, message string }
+
+func (e *named) Error() string     { return e.message }
+func (e *named) ErrorType() string { return e.name }
+
+var wrapError = reflect.TypeOf(fmt.Errorf("%w", error(new(named))))
+
+// OwnMessage returns the message of err, for matching it against known words, or ""
+// if err is a deep tree. Such an error prints all that it holds each time, so to
+// print every error of a tree would take quadratic time.
+func OwnMessage(err error) string {
+	if reflect.TypeOf(err) == wrapError { // which has its message ready
+		return err.Error()
+	}
+	deep := false
+	Children(err, func(child error) { Children(child, func(error) { deep = true }) })
+	if deep || err == nil {
+		return ""
+	}
+	return fmt.Sprint(err)
+}

@@ -49,12 +49,15 @@ var failedHandshakes = []string{"tls: failed to verify certificate", "x509: ", "
 // brokenHTTP2 matches an HTTP/2 connection error, and not one of gRPC.
 var brokenHTTP2 = regexp.MustCompile(`^connection error: [A-Z0-9_]+$`)
 
+// resetHTTP3 matches what quic-go says of a stream or a connection that the server has ended.
+var resetHTTP3 = regexp.MustCompile(`^(H3_[A-Z_]+|H3 error \(0x[0-9a-f]+\))($|: )|^stream \d+ canceled by remote with error code \d+$`)
+
 func saysTransient(message string) bool {
 	// A reply that is cut inside a line of its headers reads as malformed.
 	if cause, ok := strings.CutPrefix(message, "net/http: HTTP/1.x transport connection broken: "); ok {
 		return strings.HasPrefix(cause, "malformed ")
 	}
-	return brokenHTTP2.MatchString(message) ||
+	return brokenHTTP2.MatchString(message) || resetHTTP3.MatchString(message) ||
 		slices.ContainsFunc(lostConnection, func(start string) bool { return strings.HasPrefix(message, start) })
 }
 

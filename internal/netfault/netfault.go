@@ -5,7 +5,6 @@ package netfault
 
 import (
 	"context"
-	"fmt"
 	"io"
 	"net"
 	"net/url"
@@ -31,6 +30,14 @@ func (e *Error) Error() string {
 }
 
 func (e *Error) Unwrap() error { return e.Err }
+
+// ErrorType names the fault for telemetry, unless an error inside it can.
+func (e *Error) ErrorType() string {
+	if e.Err == nil {
+		return "connection_lost"
+	}
+	return ""
+}
 
 // Transient reports whether err, from any source, holds a network fault that may pass.
 func Transient(err error) bool {
@@ -67,6 +74,13 @@ func Unconnected(err error) bool {
 	return op != nil && (op.Op == "dial" || op.Op == "proxyconnect" || op.Op == socksConnect)
 }
 
+// Unanswered reports whether err shows that the other side was never reached: no
+// address, no connection or no handshake.
+func Unanswered(err error) bool {
+	dns, _ := errtree.As[*net.DNSError](err)
+	return dns != nil || Unconnected(err) || hasOp(err, "remote error") || errtree.Any(err, isFailedHandshake)
+}
+
 const socksConnect = "socks connect"
 
 func hasOp(err error, ops ...string) bool {
@@ -87,11 +101,11 @@ func isTransient(err error) bool {
 	case *url.Error: // its Timeout, like that of a *net.OpError, only repeats that of the error inside
 		return errtree.Is(e, io.EOF)
 	case *net.OpError:
-		return errtree.Is(e, io.EOF) || containsAny(fmt.Sprint(e.Err), transientByOp[e.Op])
+		return errtree.Is(e, io.EOF) || containsAny(errtree.OwnMessage(e.Err), transientByOp[e.Op])
 	case interface{ Timeout() bool }:
 		return e.Timeout()
 	}
-	return saysTransient(fmt.Sprint(err))
+	return saysTransient(errtree.OwnMessage(err))
 }
 
 func isPermanentDialError(err error) bool {
@@ -99,11 +113,11 @@ func isPermanentDialError(err error) bool {
 	case *net.DNSError, *net.AddrError, *net.ParseError, net.InvalidAddrError, net.UnknownNetworkError:
 		return true // a DNS failure that may pass is Transient
 	}
-	return errtree.Is(err, context.Canceled) || errtree.Is(err, os.ErrPermission)
+	return errtree.Matches(err, context.Canceled) || errtree.Matches(err, os.ErrPermission)
 }
 
 // isFailedHandshake knows the refusals that QUIC reports as a closed connection.
 func isFailedHandshake(err error) bool {
-	message := fmt.Sprint(err)
+	message := errtree.OwnMessage(err)
 	return slices.ContainsFunc(failedHandshakes, func(start string) bool { return strings.HasPrefix(message, start) })
 }

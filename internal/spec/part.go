@@ -13,6 +13,9 @@ type Part struct {
 	// Timed is set if the part may read the times in an attempt.Info.
 	Timed bool
 
+	// Chained is set if it builds on LastWait.
+	Chained bool
+
 	name    string
 	args    Arguments // formatted only on demand, to keep constructors cheap
 	problem string
@@ -76,7 +79,7 @@ func (p *Part) part() *Part { return p }
 
 // Include makes p as timed, and as invalid, as a part that it is built on.
 func (p *Part) Include(m Member) {
-	p.Timed = p.Timed || m.part().Timed
+	p.Timed, p.Chained = p.Timed || m.part().Timed, p.Chained || m.part().Chained
 	if p.Valid() {
 		p.problem = m.part().problem
 	}

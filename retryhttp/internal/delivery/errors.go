@@ -2,7 +2,6 @@ package delivery
 
 import (
 	"errors"
-	"fmt"
 	"regexp"
 	"strings"
 
@@ -27,7 +26,8 @@ const (
 
 // The causes with which a [Trace] cancels a round trip.
 var (
-	errBodyClosed = &netfault.Error{What: "retryhttp: the connection was closing"}
+	errBodyClosed     = &netfault.Error{What: "retryhttp: the connection was closing"}
+	errReusedConnDied = &netfault.Error{What: "retryhttp: the connection broke after the request was sent"}
 
 	// ErrResendStopped is also what GetBody returns to stop a resend.
 	ErrResendStopped = &netfault.Error{What: "retryhttp: the HTTP/2 server reset the stream or sent GOAWAY"}
@@ -40,7 +40,7 @@ var refusedStream = regexp.MustCompile(`^stream error: stream ID \d+; REFUSED_ST
 func faultIn(err error) Fault {
 	fault := Other
 	errtree.Any(err, func(err error) bool {
-		switch message := strings.TrimPrefix(fmt.Sprint(err), "http2: Transport: cannot retry err ["); {
+		switch message := strings.TrimPrefix(errtree.OwnMessage(err), "http2: Transport: cannot retry err ["); {
 		case message == netfault.CannotRewind:
 			fault = BodyNeeded
 		case strings.HasPrefix(message, "http2: Transport received Server's graceful shutdown GOAWAY"),
@@ -65,7 +65,7 @@ func faultIn(err error) Fault {
 func explain(seen *Seen, err, cause error) error {
 	seen.Canceled = cause != nil
 	switch {
-	case errors.Is(cause, ErrResendStopped):
+	case errors.Is(cause, ErrResendStopped), errors.Is(cause, errReusedConnDied):
 		seen.Fault = ResendStopped
 		return cause
 	case errors.Is(cause, errBodyClosed):

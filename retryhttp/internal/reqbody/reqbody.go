@@ -71,16 +71,23 @@ type getBody struct {
 	get   func() (io.ReadCloser, error)
 }
 
-func (b *getBody) Open(ctx context.Context) (io.ReadCloser, error) {
-	body := b.first
+func (b *getBody) Open(ctx context.Context) (io.ReadCloser, error) { return openOnce(ctx, b.next) }
+
+func (b *getBody) next() (io.ReadCloser, error) {
 	if b.taken.Swap(true) {
-		var err error
-		if body, err = b.get(); err != nil {
-			return nil, err
-		}
-		if body == nil {
-			return nil, errors.New("retryhttp: GetBody returned neither a body nor an error")
-		}
+		return b.get()
+	}
+	return b.first, nil
+}
+
+// openOnce returns a reader of the body that get returns.
+func openOnce(ctx context.Context, get func() (io.ReadCloser, error)) (io.ReadCloser, error) {
+	body, err := get()
+	if err != nil {
+		return nil, err
+	}
+	if body == nil {
+		return nil, errors.New("retryhttp: GetBody returned neither a body nor an error")
 	}
 	if isInMemory(body) {
 		return body, nil
@@ -104,6 +111,9 @@ var nopCloser = reflect.TypeOf(io.NopCloser(new(strings.Reader)))
 // a string. It cannot fail or block, and net/http sends it in the same packet as
 // the headers as long as it is not wrapped.
 func isInMemory(body io.ReadCloser) bool {
+	if fenced, ok := body.(fencedReader); ok {
+		return isInMemory(fenced.ReadCloser)
+	}
 	if reflect.TypeOf(body) != nopCloser {
 		return body == http.NoBody
 	}

@@ -4,30 +4,28 @@ import (
 	"errors"
 	"fmt"
 	"io"
-
-	"github.com/retrying/retrying/internal/errtree"
+	"os"
 )
 
 func cannotResume(reason error) error {
-	return fmt.Errorf("retryhttp: the body broke off, and the answer to a request for the rest is of no use: %w", reason)
+	return fmt.Errorf("the answer to a request for the rest is of no use: %w", reason)
 }
 
-// An earlyEnd hides the io.EOF of a broken connection, which a reader would take
-// for the end of the body. All else in the error can still be matched.
-type earlyEnd struct{ err error }
-
-func hideEOF(err error) error {
-	if errtree.Is(err, io.EOF) {
-		return earlyEnd{err}
-	}
-	return err
+// An earlyEnd is the error of a body that cannot go on. It matches io.ErrUnexpectedEOF
+// and all that its two errors match, but for io.EOF, which a reader would take for
+// the end of the body.
+type earlyEnd struct {
+	broke  error // what ended the last part; nil if that was a range, and whole
+	reason error
 }
 
-func (e earlyEnd) Error() string      { return "retryhttp: the body broke off: " + e.err.Error() }
-func (e earlyEnd) As(target any) bool { return errors.As(e.err, target) }
+func (e earlyEnd) Error() string      { return "retryhttp: the body broke off: " + e.reason.Error() }
+func (e earlyEnd) As(target any) bool { return errors.As(errors.Join(e.reason, e.broke), target) }
+func (e earlyEnd) Timeout() bool      { return os.IsTimeout(e.reason) }
+func (earlyEnd) ErrorType() string    { return "body_broke_off" }
 
 func (e earlyEnd) Is(target error) bool {
-	return target == io.ErrUnexpectedEOF || target != io.EOF && errors.Is(e.err, target) //nolint:errorlint // targets are compared as they are
+	return target == io.ErrUnexpectedEOF || target != io.EOF && errors.Is(errors.Join(e.reason, e.broke), target) //nolint:errorlint // targets are compared as they are
 }
 
 // unexpected keeps the early end of a part from passing for the end of the body.

@@ -48,22 +48,39 @@ func position(text string) int64 {
 // A version tells one sequence of bytes at a URL from every other.
 type version struct {
 	validator string // strong: an ETag, or else a date
+	etag      string // as it came, which may not be valid
 	encoding  string
 	unzipped  bool // net/http has decoded it, so no Range can name its bytes
 }
 
 // versionOf reports false if resp has no strong validator (RFC 9110, section 8.8).
 func versionOf(resp *http.Response) (version, bool) {
-	v := version{resp.Header.Get("ETag"), strings.ToLower(resp.Header.Get("Content-Encoding")), resp.Uncompressed}
+	etag := resp.Header.Get("ETag")
+	v := version{etag, etag, strings.ToLower(resp.Header.Get("Content-Encoding")), resp.Uncompressed}
 	if v.encoding == "identity" {
 		v.encoding = ""
 	}
-	if v.validator != "" {
-		return v, len(v.validator) >= 2 && v.validator[0] == '"' && strings.HasSuffix(v.validator, `"`)
+	if quoted := len(etag) >= 2 && etag[0] == '"' && strings.HasSuffix(etag, `"`); quoted || strings.HasPrefix(etag, "W/") {
+		return v, quoted
 	}
 	// A date is strong only if the resource cannot have changed twice within it.
 	v.validator = resp.Header.Get("Last-Modified")
 	modified, hasModified := httpdate.Parse(v.validator)
 	sent, hasSent := httpdate.Parse(resp.Header.Get("Date"))
 	return v, hasModified && hasSent && sent.Sub(modified) >= time.Minute
+}
+
+// matches reports whether resp holds bytes of v. A 206 to If-Range should leave out
+// the headers that the client has, other than ETag (RFC 9110, section 15.3.7).
+func (v version) matches(resp *http.Response, sameSize bool) bool {
+	got, _ := versionOf(resp)
+	if resp.StatusCode == http.StatusPartialContent {
+		if got.validator == "" && v.validator != v.etag {
+			got.validator = v.validator
+		}
+		if got.encoding == "" && sameSize { // or else it may be a server that zips only whole responses
+			got.encoding = v.encoding
+		}
+	}
+	return got == v
 }

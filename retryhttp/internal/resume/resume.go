@@ -19,16 +19,21 @@ import (
 type Client interface {
 	// Fetch makes a call for req. Broke, unless it is nil, is the failure of that
 	// call's first attempt. Vet sees each response, and may reject it.
-	Fetch(req *http.Request, broke error, vet func(*http.Response) error) (*http.Response, error)
+	Fetch(req *http.Request, broke error, vet Vet) (*http.Response, error)
 
 	// StatusError returns the error for a response that is of no use.
 	StatusError(code int) error
 }
 
+// A Vet may reject a response. It calls stopTimeout before work that can rightly take long.
+type Vet func(resp *http.Response, stopTimeout func() bool) error
+
 type body struct {
 	client  Client
 	req     *http.Request // a copy of the caller's
 	version version
+
+	first, latest *http.Response // the caller's, and the one that is being read
 
 	next  int64 // the position in the resource of the next byte to deliver
 	end   int64 // where the body ends; may be unknown
@@ -61,7 +66,7 @@ func Enable(resp *http.Response, req *http.Request, client Client) {
 	}
 	ctx, cancel := context.WithCancel(req.Context())
 	resp.Body = &body{
-		client: client, req: req.Clone(ctx), cancel: cancel, version: v,
+		client: client, req: req.Clone(ctx), cancel: cancel, version: v, first: resp, latest: resp,
 		next: e.start, end: e.end, size: e.size, part: resp.Body, closer: resp.Body,
 	}
 }
@@ -95,11 +100,42 @@ func (b *body) endPart(err error) {
 	switch {
 	case b.end != unknown && b.next >= b.end, clean && b.end == unknown && !b.partial:
 		b.ended = io.EOF
+		b.copyTrailer()
 	case clean && b.partial:
 		b.broke = nil
 	case clean:
 		b.broke = io.ErrUnexpectedEOF
 	}
+}
+
+// copyTrailer gives the caller the trailer that the first response would have had.
+func (b *body) copyTrailer() {
+	if b.latest == b.first {
+		return
+	}
+	for name, values := range b.latest.Trailer {
+		if b.partial && (name == "Content-Digest" || name == "Content-Md5") { // those are of the part alone
+			continue
+		}
+		if b.first.Trailer == nil {
+			b.first.Trailer = make(http.Header)
+		}
+		b.first.Trailer[name] = values
+	}
+}
+
+// A trailerReader follows the last byte that is wanted of a body. If a trailer was
+// announced, it reads on to the end, where net/http fills that in.
+type trailerReader struct {
+	body      io.Reader
+	announced http.Header
+}
+
+func (r trailerReader) Read([]byte) (int, error) {
+	if len(r.announced) > 0 {
+		_, _ = r.body.Read(make([]byte, 1))
+	}
+	return 0, io.EOF
 }
 
 // resume finds the next part, or returns the error that ends the body. If the
@@ -115,13 +151,14 @@ func (b *body) resume() error {
 	}
 	resp, err := b.client.Fetch(b.requestForRest(), broke, b.vet)
 	if err != nil {
-		return hideEOF(err)
+		return earlyEnd{b.broke, err}
 	}
 	if !b.replace(resp.Body) {
 		return http.ErrBodyReadAfterClose
 	}
 	switch resp.StatusCode {
 	case http.StatusOK, http.StatusPartialContent:
+		b.latest = resp
 		b.part, b.partial, b.gained = resp.Body, resp.StatusCode == http.StatusPartialContent, false
 		return nil
 	case http.StatusRequestedRangeNotSatisfiable: // a body of unknown length may have been whole
@@ -129,7 +166,7 @@ func (b *body) resume() error {
 			return io.EOF
 		}
 	}
-	return cannotResume(b.client.StatusError(resp.StatusCode))
+	return earlyEnd{b.broke, cannotResume(b.client.StatusError(resp.StatusCode))}
 }
 
 func (b *body) requestForRest() *http.Request {
@@ -157,7 +194,7 @@ func (b *body) requestForRest() *http.Request {
 // vet checks that resp goes on from where the body broke off, and leaves it
 // with a body that starts there. An attempt succeeds only once it has a new
 // byte, or a server that always breaks off at once would be asked for ever.
-func (b *body) vet(resp *http.Response) error {
+func (b *body) vet(resp *http.Response, stopTimeout func() bool) error {
 	if resp.StatusCode != http.StatusOK && resp.StatusCode != http.StatusPartialContent {
 		return nil
 	}
@@ -177,6 +214,9 @@ func (b *body) vet(resp *http.Response) error {
 			rest = io.LimitReader(rest, end-e.start)
 		}
 	}
+	if b.next > e.start { // skipping is reading a body, which no attempt timeout bounds
+		stopTimeout()
+	}
 	buffered := bufio.NewReader(rest)
 	if _, err := io.CopyN(io.Discard, buffered, b.next-e.start); err != nil {
 		return unexpected(err)
@@ -188,17 +228,16 @@ func (b *body) vet(resp *http.Response) error {
 	resp.Body = struct {
 		io.Reader
 		io.Closer
-	}{buffered, resp.Body}
+	}{io.MultiReader(buffered, trailerReader{resp.Body, resp.Trailer}), resp.Body}
 	return nil
 }
 
 // check returns the extent of resp, if that is of use.
 func (b *body) check(resp *http.Response) (extent, error) {
-	if v, _ := versionOf(resp); v != b.version {
-		return extent{}, errors.New("the resource has changed")
-	}
 	e, err := extentOf(resp)
 	switch {
+	case !b.version.matches(resp, e.size != unknown && e.size == b.size):
+		return e, errors.New("the resource has changed")
 	case err != nil:
 		return e, err
 	case e.size != unknown && (e.size < b.next || b.size != unknown && e.size != b.size):

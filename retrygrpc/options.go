@@ -1,0 +1,52 @@
+package retrygrpc
+
+import (
+	"slices"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/peer"
+)
+
+// takeOnFinish returns opts without grpc.OnFinish, which gRPC would run for each
+// attempt, and a function that runs those.
+func takeOnFinish(opts []grpc.CallOption) ([]grpc.CallOption, func(error)) {
+	if !slices.ContainsFunc(opts, isOnFinish) {
+		return opts, func(error) {}
+	}
+	all := slices.Clone(opts)
+	return slices.DeleteFunc(slices.Clone(opts), isOnFinish), func(err error) {
+		for _, opt := range all {
+			if o, ok := opt.(grpc.OnFinishCallOption); ok {
+				o.OnFinish(err)
+			}
+		}
+	}
+}
+
+func isOnFinish(opt grpc.CallOption) bool {
+	_, ok := opt.(grpc.OnFinishCallOption)
+	return ok
+}
+
+func isOutput(opt grpc.CallOption) bool {
+	switch opt.(type) {
+	case grpc.HeaderCallOption, grpc.TrailerCallOption, grpc.PeerCallOption:
+		return true
+	}
+	return false
+}
+
+// setOutputs fills in the variables that the caller has named in its options.
+func setOutputs(opts []grpc.CallOption, header, trailer metadata.MD, from peer.Peer) {
+	for _, opt := range opts {
+		switch o := opt.(type) {
+		case grpc.HeaderCallOption:
+			*o.HeaderAddr = header
+		case grpc.TrailerCallOption:
+			*o.TrailerAddr = trailer
+		case grpc.PeerCallOption:
+			*o.PeerAddr = from
+		}
+	}
+}

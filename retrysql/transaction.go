@@ -1,0 +1,159 @@
+package retrysql
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/retrying/retrying/internal/errtree"
+	"github.com/retrying/retrying/internal/match"
+	"github.com/retrying/retrying/internal/nested"
+	"github.com/retrying/retrying/internal/spec"
+	"github.com/retrying/retrying/predicate"
+	"github.com/retrying/retrying/retry"
+	"github.com/retrying/retrying/stop"
+	"github.com/retrying/retrying/wait"
+)
+
+// The errors to retry are owned by an On, so that the caller's predicates, which
+// replace None, add to them.
+var (
+	defaults = retry.MustNew(
+		stop.Within(time.Minute),
+		wait.FullJitter(wait.Exponential(10*time.Millisecond, time.Second)),
+		predicate.None(), retry.On(Conflict()), retry.On(Unavailable()),
+	)
+	defaultsWithTimeout = retry.MustNew(defaults, retry.On(predicate.ErrorIs(context.DeadlineExceeded)))
+)
+
+const (
+	nilFunction = "the function to retry is nil; pass one"
+
+	// cleanupTime bounds a rollback, and the like, on a server that has gone silent.
+	cleanupTime = 5 * time.Second
+)
+
+// A transaction is one call of InTx or Run.
+type transaction[X Tx, T any] struct {
+	caller   string // the name of that function
+	problem  string // what is wrong with its arguments
+	readOnly bool
+
+	begin func(context.Context) (X, error)
+	work  func(context.Context, X) (T, error)
+}
+
+func (t *transaction[X, T]) run(ctx context.Context, opts []retry.Option) (none T, _ error) {
+	policy, err := t.policy(opts)
+	if err != nil {
+		nested.Fail(ctx)
+		return none, err
+	}
+	return retry.Get(ctx, func(ctx context.Context) (T, error) {
+		value, err := t.attempt(ctx)
+		if err != nil {
+			err = &spec.Annotated{Err: err, Overloaded: anyReport(err, isFull), Repeatable: true}
+		}
+		return value, err
+	}, policy)
+}
+
+func (t *transaction[X, T]) policy(opts []retry.Option) (*retry.Policy, error) {
+	own, err := retry.New(opts...)
+	if err != nil {
+		return nil, err
+	}
+	var s spec.Spec
+	own.Apply(&s)
+	switch layer := s.Flatten(); {
+	case t.problem != "":
+		return nil, t.invalid(t.problem)
+	case len(layer.OnResult) > 0 && !t.readOnly:
+		return nil, t.invalid(fmt.Sprintf("%v would repeat a transaction that has committed; return an error from the function, or set ReadOnly for InTx", layer.OnResult[0]))
+	case layer.AttemptTimeout.Value > 0:
+		return retry.New(defaultsWithTimeout, own)
+	}
+	return retry.New(defaults, own)
+}
+
+func (t *transaction[X, T]) invalid(advice string) error {
+	return fmt.Errorf("%w: retrysql.%s: %s", retry.ErrInvalidPolicy, t.caller, advice)
+}
+
+func (t *transaction[X, T]) attempt(ctx context.Context) (none T, _ error) {
+	tx, err := t.begin(ctx)
+	if err != nil {
+		return none, &beginError{err}
+	}
+	if match.IsNil(tx) {
+		return none, t.invalid("the function to begin a transaction returned neither one nor an error")
+	}
+	returned := false
+	defer func() {
+		if !returned {
+			_ = rollback(ctx, tx) // the panic is what counts
+		}
+	}()
+	value, err := t.work(ctx, tx)
+	if returned = true; err == nil {
+		err = ctx.Err() // from Commit, this could not be told from one that came too late
+	}
+	if err != nil {
+		return value, t.afterRollback(err, rollback(ctx, tx))
+	}
+	return value, t.afterCommit(tx.Commit(ctx))
+}
+
+func rollback(ctx context.Context, tx Tx) error {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanupTime)
+	defer cancel()
+	return tx.Rollback(ctx)
+}
+
+// afterRollback returns the error of an attempt that failed with cause. If the
+// rollback has failed, that is only mentioned, so that it cannot change how cause is judged.
+func (t *transaction[X, T]) afterRollback(cause, err error) error {
+	switch {
+	case err == nil, hasEnded(err) && t.readOnly:
+		return cause
+	case hasEnded(err):
+		return unknown(fmt.Errorf("%w (the function has ended the transaction, and must leave that to retrysql.%s)", cause, t.caller))
+	}
+	return fmt.Errorf("%w (and the rollback failed: %s)", cause, errtree.Message(err))
+}
+
+// afterCommit returns the error of an attempt whose Commit returned err.
+func (t *transaction[X, T]) afterCommit(err error) error {
+	var early *notCommitted
+	switch {
+	case err == nil:
+		return nil
+	case errors.As(err, &early):
+		return early.err
+	case hasEnded(err):
+		return unknown(fmt.Errorf("%w; the function must leave that to retrysql.%s", err, t.caller))
+	case t.readOnly || refusedCommit(err):
+		return fmt.Errorf("commit: %w", err)
+	}
+	return unknown(err)
+}
+
+func unknown(err error) error { return retry.Abort(fmt.Errorf("%w: %w", ErrCommitUnknown, err)) }
+
+// hasEnded reports whether err says that a transaction was over already.
+func hasEnded(err error) bool {
+	return errtree.Is(err, sql.ErrTxDone) || errtree.Any(err, func(err error) bool { return errtree.OwnMessage(err) == "tx is closed" })
+}
+
+// A beginError comes from the driver, and not from the caller's function.
+type beginError struct{ err error }
+
+func (e *beginError) Error() string { return "begin: " + errtree.Message(e.err) }
+func (e *beginError) Unwrap() error { return e.err }
+
+// A notCommitted is the error of a Commit that failed before it had sent COMMIT.
+type notCommitted struct{ err error }
+
+func (e *notCommitted) Error() string { return e.err.Error() }
