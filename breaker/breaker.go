@@ -47,8 +47,8 @@ type Settings struct {
 	IsFailure func(attempt.Info) bool
 
 	// OnChange, if set, hears of each change of state, in order and one at a
-	// time. It runs on the goroutine of some call, or of Reset, and may use the
-	// breaker.
+	// time. It runs on the goroutine of some call, or of Reset or ForceOpen, and
+	// may use the breaker.
 	OnChange func(from, to State)
 }
 
@@ -71,7 +71,9 @@ func New(s Settings) *Breaker {
 	s.Cooldown = cmp.Or(s.Cooldown, 30*time.Second)
 	s.Probes = cmp.Or(s.Probes, 1)
 	s.Window = cmp.Or(s.Window, max(s.Failures, 1))
-	return &Breaker{&circuit{Settings: s}}
+	b := new(Breaker)
+	b.circuit = &circuit{Settings: s, owner: b}
+	return b
 }
 
 // State returns the state as of the last call. A breaker whose cooldown is
@@ -83,11 +85,37 @@ func (b *Breaker) State() State {
 	return b.circuit.current().state()
 }
 
+// OpenUntil returns when the cooldown ends, on the clock of the policy, which suits
+// a Retry-After. It is zero if the breaker is closed, half-open or forced open.
+func (b *Breaker) OpenUntil() time.Time {
+	if !b.made() {
+		return time.Time{}
+	}
+	return b.circuit.openUntil()
+}
+
+// ForceOpen makes the breaker refuse every attempt until [Breaker.Reset].
+func (b *Breaker) ForceOpen() {
+	if b.made() {
+		b.circuit.forceOpen()
+	}
+}
+
 // Reset closes the breaker and forgets all attempts, those in flight too.
 func (b *Breaker) Reset() {
 	if b.made() {
 		b.circuit.reset()
 	}
+}
+
+// Of returns the last breaker of a *retry.Policy, or nil if it has none. It reaches
+// one that package keyed or config has made.
+func Of(policy interface{ Apply(*spec.Spec) }) *Breaker {
+	all := spec.LayerOf(policy).Breakers
+	if len(all) == 0 {
+		return nil
+	}
+	return all[len(all)-1].(*circuit).owner
 }
 
 // Apply makes a *Breaker a retry.Option. Only package retry calls it.

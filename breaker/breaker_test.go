@@ -334,3 +334,24 @@ func TestRefusalByAnotherBreakerIsAFailure(t *testing.T) {
 	_ = r.call(breaker.ErrOpen)
 	r.expect(breaker.Open)
 }
+
+func TestForceOpenHoldsUntilReset(t *testing.T) {
+	var changes []string
+	fake := clock.NewFake()
+	b := breaker.New(breaker.Settings{Failures: 1, OnChange: func(_, to breaker.State) { changes = append(changes, to.String()) }})
+	policy := retry.MustNew(breaker.New(breaker.Settings{}), b, stop.After(1), retry.WithClock(fake))
+	call := func(err error) error {
+		return retry.Do(t.Context(), func(context.Context) error { return err }, policy)
+	}
+
+	breaker.Of(policy).ForceOpen()
+	fake.Advance(time.Hour)
+	testkit.Is(t, call(nil), breaker.ErrOpen)
+	testkit.Equal(t, "until, when forced", b.OpenUntil(), time.Time{})
+	b.Reset()
+	testkit.Is(t, call(nil), nil)
+	_ = call(context.DeadlineExceeded)
+	testkit.Equal(t, "until", b.OpenUntil(), fake.Now().Add(30*time.Second))
+	testkit.Equal(t, "changes", changes, []string{"open", "closed", "open"})
+	testkit.Equal(t, "of none", breaker.Of(retry.Standard()) == nil && breaker.Of(nil) == nil && breaker.Of((*retry.Policy)(nil)) == nil, true)
+}

@@ -16,6 +16,7 @@ import (
 // callback and no clock is called with the lock held.
 type circuit struct {
 	Settings
+	owner *Breaker
 
 	// Written under the lock. Reading them without it lets the calls on a
 	// healthy dependency pass with no contention.
@@ -25,6 +26,7 @@ type circuit struct {
 	mu       sync.Mutex
 	window   window    // when closed
 	openedAt time.Time // when open
+	forced   bool      // when open: no cooldown ends that
 	probing  int       // when half-open: probes let through and not abandoned
 	passed   int       // when half-open: probes that succeeded
 	refusals int       // when half-open: attempts that found no probe free
@@ -125,6 +127,22 @@ func (*circuit) Refusal() error { return ErrOpen }
 
 func (c *circuit) reset() { c.update(func() { c.enter(Closed) }) }
 
+func (c *circuit) forceOpen() {
+	c.update(func() {
+		c.enter(Open)
+		c.forced = true
+	})
+}
+
+func (c *circuit) openUntil() time.Time {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.current().state() != Open || c.forced {
+		return time.Time{}
+	}
+	return c.openedAt.Add(c.Cooldown)
+}
+
 // update runs change under the lock, then tells OnChange what came of it.
 func (c *circuit) update(change func()) {
 	c.mu.Lock()
@@ -138,9 +156,13 @@ func (c *circuit) update(change func()) {
 // The methods below need the lock.
 
 // cooldownLeft returns 0 unless the breaker is open and its cooldown is running.
+// One that is forced open always has a whole cooldown left.
 func (c *circuit) cooldownLeft(now time.Time) time.Duration {
 	if c.current().state() != Open {
 		return 0
+	}
+	if c.forced {
+		return c.Cooldown
 	}
 	return max(c.openedAt.Add(c.Cooldown).Sub(now), 0)
 }
@@ -168,6 +190,7 @@ func (c *circuit) enter(to State) {
 	g := c.current()
 	c.window, c.probing, c.passed, c.refusals, c.spare = window{}, 0, 0, 0, 0
 	c.hasFailures.Store(false)
+	c.forced = false
 	c.generation.Store(uint64(g.next(to)))
 	if from := g.state(); from != to && c.OnChange != nil {
 		c.changes.add(from, to)

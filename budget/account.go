@@ -18,6 +18,7 @@ import (
 // up, is less than 1.
 type account struct {
 	Settings
+	owner *Budget
 
 	inDebt atomic.Bool // not full; lets a call on a healthy dependency skip the lock
 

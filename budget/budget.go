@@ -53,7 +53,9 @@ func New(s Settings) *Budget {
 	if s.Burst == 0 {
 		s.Burst = 10
 	}
-	return &Budget{&account{Settings: s}}
+	b := new(Budget)
+	b.account = &account{Settings: s, owner: b}
+	return b
 }
 
 // Tokens returns the number of tokens left, as of the last call. It is 0 for
@@ -64,6 +66,16 @@ func (b *Budget) Tokens() float64 {
 		return 0
 	}
 	return b.account.tokens()
+}
+
+// Of returns the last budget of a *retry.Policy, or nil if it has none. It reaches
+// one that package keyed or config has made.
+func Of(policy interface{ Apply(*spec.Spec) }) *Budget {
+	all := spec.LayerOf(policy).Budgets
+	if len(all) == 0 {
+		return nil
+	}
+	return all[len(all)-1].(*account).owner
 }
 
 // Apply makes a *Budget a retry.Option. Only package retry calls it.

@@ -63,10 +63,38 @@ type Retry struct {
 	// MaxHint is the longest wait that an error may ask for, as [retry.MaxHint].
 	// Key max_hint; default 2m.
 	MaxHint time.Duration
+
+	// Throttle is "on" or "off". Any other key of the throttle switches it on too.
+	// Key throttle; default off.
+	Throttle string
+
+	// Rate is the throttle's limit, such as "10/s", "60/min" or "5000/h". Key rate;
+	// default none.
+	Rate string
+
+	// ThrottleMaxWait is the throttle's MaxWait. Key throttle_max_wait; default 2m.
+	ThrottleMaxWait time.Duration
+
+	// Breaker is "on" or "off". Any other key of the breaker switches it on too.
+	// Key breaker; default off.
+	Breaker string
+
+	// BreakerFailures is the failures that open the breaker. Key breaker_failures; default 5.
+	BreakerFailures int
+
+	// BreakerWindow is the attempts among which they count. Key breaker_window;
+	// default BreakerFailures.
+	BreakerWindow int
+
+	// BreakerCooldown is how long it stays open. Key breaker_cooldown; default 30s.
+	BreakerCooldown time.Duration
+
+	// Budget is the ratio of a retry budget, such as "10%". Key budget; default none.
+	Budget string
 }
 
 // Policy returns the settings laid over [retry.Standard], or an error that
-// names the first key that is wrong.
+// names the first key that is wrong. Each call makes new guards, as [Retry.Layer] does.
 func (r Retry) Policy() (*retry.Policy, error) {
 	layer, err := r.Layer()
 	if err != nil {
@@ -79,6 +107,9 @@ func (r Retry) Policy() (*retry.Policy, error) {
 // policy from code. Any one of BaseDelay, MaxDelay, Factor and Jitter sets the
 // whole wait, with the defaults for the others. By itself, a layer may have no
 // limit at all.
+//
+// Each call makes a new throttle, breaker and budget, so call it once for each
+// dependency. They add to those made in code, and never replace one.
 func (r Retry) Layer() (*retry.Policy, error) {
 	if err := r.check(); err != nil {
 		return nil, err
@@ -99,7 +130,7 @@ func (r Retry) Layer() (*retry.Policy, error) {
 	if r.MaxHint != 0 {
 		opts = append(opts, retry.MaxHint(r.MaxHint))
 	}
-	return retry.New(opts...)
+	return retry.New(append(opts, r.guards()...)...)
 }
 
 func (r Retry) strategy() wait.Strategy {
@@ -139,5 +170,5 @@ func (r Retry) check() error {
 	if r.Factor != 0 && scratch.Jitter == "decorrelated" {
 		return refuse("factor has no effect with jitter=decorrelated; leave factor out, or write jitter=full")
 	}
-	return nil
+	return scratch.checkGuards()
 }

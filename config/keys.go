@@ -24,18 +24,29 @@ type key struct {
 
 	// clear makes the key not set.
 	clear func(*Retry)
+
+	// zeroIsWrong is set if whoever writes 0 wants something other than the default.
+	zeroIsWrong bool
 }
 
 // keys is in the order in which they are printed.
 var keys = []key{
-	{"attempts", "5", showAttempts, setAttempts, func(r *Retry) { r.Attempts = 0 }},
+	{"attempts", "5", showAttempts, setAttempts, func(r *Retry) { r.Attempts = 0 }, false},
 	durationKey("max_elapsed", "2m", func(r *Retry) *time.Duration { return &r.MaxElapsed }),
 	durationKey("base_delay", "100ms", func(r *Retry) *time.Duration { return &r.BaseDelay }),
 	durationKey("max_delay", "10s", func(r *Retry) *time.Duration { return &r.MaxDelay }),
-	{"factor", "1.5", func(r Retry) string { return show(r.Factor) }, setFactor, func(r *Retry) { r.Factor = 0 }},
-	{"jitter", "full", func(r Retry) string { return r.Jitter }, setJitter, func(r *Retry) { r.Jitter = "" }},
+	{"factor", "1.5", func(r Retry) string { return show(r.Factor) }, setFactor, func(r *Retry) { r.Factor = 0 }, false},
+	{"jitter", "full", func(r Retry) string { return r.Jitter }, setJitter, func(r *Retry) { r.Jitter = "" }, true},
 	durationKey("timeout", "5s", func(r *Retry) *time.Duration { return &r.Timeout }),
 	durationKey("max_hint", "5m", func(r *Retry) *time.Duration { return &r.MaxHint }),
+	textKey("throttle", "on", readSwitch, func(r *Retry) *string { return &r.Throttle }),
+	textKey("rate", "10/s", readRate, func(r *Retry) *string { return &r.Rate }),
+	durationKey("throttle_max_wait", "30s", func(r *Retry) *time.Duration { return &r.ThrottleMaxWait }),
+	textKey("breaker", "on", readSwitch, func(r *Retry) *string { return &r.Breaker }),
+	countKey("breaker_failures", "5", func(r *Retry) *int { return &r.BreakerFailures }),
+	countKey("breaker_window", "100", func(r *Retry) *int { return &r.BreakerWindow }),
+	durationKey("breaker_cooldown", "30s", func(r *Retry) *time.Duration { return &r.BreakerCooldown }),
+	textKey("budget", "10%", readBudget, func(r *Retry) *string { return &r.Budget }),
 }
 
 func show[T int | float64 | time.Duration](value T) string {
@@ -115,7 +126,31 @@ func durationKey(name, example string, field func(*Retry) *time.Duration) key {
 		*field(r) = d
 		return ""
 	}
-	return key{name, example, get, set, func(r *Retry) { *field(r) = 0 }}
+	return key{name, example, get, set, func(r *Retry) { *field(r) = 0 }, false}
+}
+
+func countKey(name, example string, field func(*Retry) *int) key {
+	set := func(r *Retry, value string) string {
+		n, err := strconv.Atoi(value)
+		if err != nil || n < 1 {
+			return "it must be a whole number of 1 or more, in digits alone"
+		}
+		*field(r) = n
+		return ""
+	}
+	return key{name, example, func(r Retry) string { return show(*field(&r)) }, set, func(r *Retry) { *field(r) = 0 }, false}
+}
+
+// textKey stores the usual form of a value, which read returns.
+func textKey(name, example string, read func(string) (usual, complaint string), field func(*Retry) *string) key {
+	set := func(r *Retry, value string) string {
+		usual, complaint := read(value)
+		if complaint == "" {
+			*field(r) = usual
+		}
+		return complaint
+	}
+	return key{name, example, func(r Retry) string { return *field(&r) }, set, func(r *Retry) { *field(r) = "" }, true}
 }
 
 // read stores value in r.
@@ -124,7 +159,11 @@ func (k key) read(r *Retry, value string) error {
 		return k.refuse("has no value")
 	}
 	if complaint := k.set(r, strings.ToLower(value)); complaint != "" {
-		return k.refuse(fmt.Sprintf("is %.40q, but %s", value, complaint))
+		err := k.refuse(fmt.Sprintf("is %.40q, but %s", value, complaint))
+		if n, notNumber := strconv.Atoi(value); k.name == "attempts" && notNumber == nil && n < 1 {
+			return fmt.Errorf("%w, or attempts=unlimited for no limit", err)
+		}
+		return err
 	}
 	return nil
 }
@@ -145,7 +184,7 @@ func findKey(name string) (key, error) {
 		}
 		known = append(known, k.name)
 	}
-	return key{}, refuse("unknown key %.40q; the keys are %s, as in attempts=5", name, strings.Join(known, ", "))
+	return key{}, refuse("unknown key %.40q; the keys are %s, as in attempts=5%s", name, strings.Join(known, ", "), suggest(name))
 }
 
 // A pair is a key and its value as they were written.

@@ -16,7 +16,7 @@ import (
 // same keys. It serves gopkg.in/yaml.v3 and github.com/goccy/go-yaml.
 //
 // A mapping changes only the keys that it has, and there a 0 means "not set".
-// A null changes nothing.
+// A null changes nothing. A guard that it switches off loses its other keys.
 func (r *Retry) UnmarshalYAML(unmarshal func(any) error) error {
 	if unmarshal == nil {
 		return refuse("the function to read YAML with is nil")
@@ -101,6 +101,7 @@ func entry(name string, value reflect.Value) pair {
 // merge returns r with the entries of a mapping written over it.
 func merge(r Retry, entries []pair) (Retry, error) {
 	var seen []string
+	var own Retry // what the mapping itself sets
 	for _, e := range entries {
 		k, err := findKey(e.name)
 		switch {
@@ -111,24 +112,24 @@ func merge(r Retry, entries []pair) (Retry, error) {
 		case k.meansNotSet(e.value):
 			k.clear(&r)
 		default:
-			err = k.read(&r, e.value)
+			err = cmp.Or(k.read(&own, e.value), k.read(&r, e.value))
 		}
 		if err != nil {
 			return Retry{}, err
 		}
 		seen = append(seen, k.name)
 	}
+	r.switchGuards(own)
 	return r, r.check()
 }
 
 // meansNotSet reports whether value is the zero value of the key's field.
 func (k key) meansNotSet(value string) bool {
-	switch k.name {
-	case "jitter": // whoever writes 0 there wants none, and would get full
-		return value == ""
-	case "attempts", "factor":
-		return value == "" || value == "0"
-	}
-	d, err := time.ParseDuration(value)
-	return value == "" || err == nil && d == 0
+	d, err := time.ParseDuration(value) // which takes a bare 0 too
+	return value == "" || !k.zeroIsWrong && err == nil && d == 0 && (value == "0" || k.isDuration())
+}
+
+func (k key) isDuration() bool {
+	_, err := time.ParseDuration(k.example)
+	return err == nil
 }

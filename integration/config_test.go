@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"os"
 	"strings"
 	"testing"
 	"time"
@@ -100,4 +101,26 @@ func TestDecodersThatCallNoMethod(t *testing.T) {
 	var settings config.Retry
 	check(settings.UnmarshalMapstructure(raw.Retry))
 	equal(t, "by way of any", settings, want)
+}
+
+func TestStoredGuardsOpenInEveryDecoder(t *testing.T) {
+	read := func(kind string) []byte { return must(os.ReadFile("../config/testdata/v3." + kind)) }
+	want := must(config.Parse(string(read("txt"))))
+	for name, decode := range map[string]func(*file) error{
+		"yaml.v3":    func(f *file) error { return yaml.Unmarshal(read("yaml"), f) },
+		"goccy":      func(f *file) error { return goccy.Unmarshal(read("yaml"), f) },
+		"BurntSushi": func(f *file) error { return toml.Unmarshal(read("toml"), f) },
+		"viper YAML": func(f *file) error { return withViper("yaml")(read("yaml"), f) },
+		"viper TOML": func(f *file) error { return withViper("toml")(read("toml"), f) },
+		"koanf":      func(f *file) error { return withKoanf(read("yaml"), f) },
+		"pelletier, by way of any": func(f *file) error {
+			var raw struct{ Retry any }
+			check(pelletier.Unmarshal(read("toml"), &raw))
+			return f.Retry.UnmarshalMapstructure(raw.Retry)
+		},
+	} {
+		var got file
+		equal(t, name, decode(&got), nil)
+		equal(t, name, got.Retry, want)
+	}
 }

@@ -79,20 +79,30 @@ func number(db *sql.DB, format string, args ...any) (n int) {
 // droppingCommits returns a pool that goes through a relay, which drops the reply
 // to the first COMMIT and hangs up.
 func (db *database) droppingCommits(t *testing.T) *sql.DB {
+	var dropped atomic.Bool
+	return open(t, db.driver, dsn(db.driver, db.relay(t, func() bool { return !dropped.Swap(true) })))
+}
+
+// relay returns the address of a relay, which asks at each COMMIT whether to drop the reply and hang up.
+func (db *database) relay(t *testing.T, drop func() bool) string {
 	listener := must(net.Listen("tcp", "127.0.0.1:0"))
 	t.Cleanup(func() { listener.Close() })
-	var dropped atomic.Bool
 	go func() {
 		for client, err := listener.Accept(); err == nil; client, err = listener.Accept() {
-			server, committing := must(net.Dial("tcp", db.addr)), new(atomic.Bool)
+			server, err := net.Dial("tcp", db.addr)
+			if err != nil { // it is being restarted
+				client.Close()
+				continue
+			}
+			committing := new(atomic.Bool)
 			go pump(server, client, func(data []byte) bool {
-				committing.Store(bytes.Contains(bytes.ToLower(data), []byte("commit")) && len(data) < 16 && !dropped.Swap(true))
+				committing.Store(bytes.Contains(bytes.ToLower(data), []byte("commit")) && len(data) < 16 && drop())
 				return true
 			})
 			go pump(client, server, func([]byte) bool { return !committing.Load() })
 		}
 	}()
-	return open(t, db.driver, dsn(db.driver, listener.Addr().String()))
+	return listener.Addr().String()
 }
 
 func pump(to, from net.Conn, pass func([]byte) bool) {

@@ -11,7 +11,6 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -99,18 +98,4 @@ func await(t *testing.T, done func() bool) {
 	if err := retry.Poll(t.Context(), func(context.Context) (bool, error) { return done(), nil }, stop.Within(time.Minute), wait.Fixed(time.Millisecond)); err != nil {
 		t.Error(err)
 	}
-}
-
-// spread does jobs 0 to n-1 on so many goroutines, and returns a function that waits for them.
-func spread(n, workers int, job func(i int)) (finish func()) {
-	var next atomic.Int64
-	var all sync.WaitGroup
-	for range workers {
-		all.Go(func() {
-			for i := int(next.Add(1)); i <= n; i = int(next.Add(1)) {
-				job(i - 1)
-			}
-		})
-	}
-	return all.Wait
 }

@@ -64,19 +64,30 @@ func TestTransactions(t *testing.T) {
 }
 
 func transfers(t *testing.T, db *database) {
+	checkTransfers(t, db, func(from int, statements func(balance int) []string) error {
+		_, err := transact(t.Context(), db.DB, serializable, func(ctx context.Context, tx *sql.Tx, _ int) error {
+			var balance int
+			if err := tx.QueryRowContext(ctx, fmt.Sprint("SELECT balance FROM accounts WHERE id = ", from)).Scan(&balance); err != nil {
+				return err
+			}
+			return execute(ctx, tx, statements(balance)...)
+		})
+		return err
+	})
+}
+
+// checkTransfers has transfer read a balance and run the statements for it, 600
+// times through two restarts. It returns how many were reported as unknown.
+func checkTransfers(t *testing.T, db *database, transfer func(from int, statements func(balance int) []string) error) (unknown int) {
 	const count = 600
 	var endings [count]error
 	var done atomic.Int32
 	finish := spread(count, 20, func(id int) {
 		defer done.Add(1)
 		from, to := id%4, (id+1+id/4%3)%4
-		_, endings[id] = transact(t.Context(), db.DB, serializable, func(ctx context.Context, tx *sql.Tx, _ int) error {
-			var balance int
-			if err := tx.QueryRowContext(ctx, fmt.Sprint("SELECT balance FROM accounts WHERE id = ", from)).Scan(&balance); err != nil {
-				return err
-			}
-			return execute(ctx, tx, fmt.Sprintf("UPDATE accounts SET balance = %d WHERE id = %d", balance-7, from),
-				fmt.Sprint("UPDATE accounts SET balance = balance + 7 WHERE id = ", to), fmt.Sprintf("INSERT INTO transfers VALUES (%d)", id))
+		endings[id] = transfer(from, func(balance int) []string {
+			return []string{fmt.Sprintf("UPDATE accounts SET balance = %d WHERE id = %d", balance-7, from),
+				fmt.Sprint("UPDATE accounts SET balance = balance + 7 WHERE id = ", to), fmt.Sprintf("INSERT INTO transfers VALUES (%d)", id)}
 		})
 	})
 	for _, after := range []int32{100, 300} {
@@ -85,7 +96,7 @@ func transfers(t *testing.T, db *database) {
 	}
 	finish()
 
-	unknown, fresh := 0, open(t, db.driver, dsn(db.driver, db.addr))
+	fresh := open(t, db.driver, dsn(db.driver, db.addr))
 	for id, err := range endings {
 		applied := number(fresh, "SELECT COUNT(*) FROM transfers WHERE id = %d", id)
 		if errors.Is(err, retrysql.ErrCommitUnknown) && applied <= 1 {
@@ -97,6 +108,7 @@ func transfers(t *testing.T, db *database) {
 	t.Logf("%d applied once, %d reported as unknown", count-unknown, unknown)
 	equal(t, "sum", number(fresh, "SELECT SUM(balance) FROM accounts"), 4000)
 	db.SetMaxIdleConns(0) // some may date from before a restart
+	return unknown
 }
 
 func lostCommit(t *testing.T, db *database) {

@@ -17,6 +17,7 @@ import (
 	"github.com/retrying/retrying/predicate"
 	"github.com/retrying/retrying/retry"
 	"github.com/retrying/retrying/stop"
+	"github.com/retrying/retrying/throttle"
 	"github.com/retrying/retrying/wait"
 )
 
@@ -238,4 +239,26 @@ func TestTimeoutInOtherWordsIsJudgedAsOne(t *testing.T) {
 		err := retry.Do(t.Context(), returning(errOther), predicate.Transient(), retry.AttemptTimeout(second), retry.WithClock(c))
 		testkit.Same(t, err, errOther)
 	})
+}
+
+func TestUntilDeadlineEndsWithTheContextAndItsCause(t *testing.T) {
+	for _, option := range []retry.Option{wait.Fixed(5 * second), wait.Fixed(7 * second), wait.Fixed(time.Hour)} {
+		synctest.Test(t, func(t *testing.T) {
+			ctx, cancel := context.WithTimeoutCause(t.Context(), 20*second, errOther)
+			defer cancel()
+			start, calls, paused := time.Now(), 0, throttle.New(throttle.Settings{})
+			for ; ctx.Err() == nil; calls++ {
+				testkit.Is(t, retry.Do(ctx, returning(errBoom), option, retry.UntilDeadline()), context.DeadlineExceeded, errOther, errBoom)
+			}
+			testkit.Equal(t, "calls, time", fmt.Sprint(calls, time.Since(start)), "1 20s")
+
+			for range 3 {
+				_ = retry.Do(t.Context(), returning(retry.Later(errBoom, time.Minute)), paused, stop.After(1))
+			}
+			ctx, cancel = context.WithTimeoutCause(t.Context(), 20*second, errOther)
+			defer cancel()
+			testkit.Is(t, retry.Do(ctx, returning(nil), paused, retry.UntilDeadline()), errOther)
+		})
+	}
+	testkit.Equal(t, "String", retry.MustNew(retry.UntilDeadline()).String(), "retry.New(retry.UntilDeadline())")
 }

@@ -31,6 +31,7 @@ func (p *Policy) String() string {
 		cases,
 		when(l.UnlessNested, "retry.UnlessNested()"),
 		when(l.InContext, "retry.InContext()"),
+		when(l.UntilDeadline, "retry.UntilDeadline()"),
 		duration("retry.AttemptTimeout", l.AttemptTimeout),
 		duration("retry.MaxHint", l.MaxHint),
 		duration("retry.ResetAfter", l.ResetAfter),

@@ -172,3 +172,27 @@ func TestGivesUpBeforeTheDeadline(t *testing.T) {
 		}
 	})
 }
+
+// An orderClient stands for code whose policy a test cannot reach.
+type orderClient struct {
+	Save func(context.Context) (int, error)
+}
+
+func newOrderClient(send func(context.Context) (int, error)) *orderClient {
+	return &orderClient{retry.WrapContext(send, stop.After(4), wait.Exponential(time.Second, time.Minute))}
+}
+
+func TestPolicyInsideAConstructor(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var at []time.Duration
+		start := time.Now()
+		client := newOrderClient(func(context.Context) (int, error) { // make it inside the bubble
+			at = append(at, time.Since(start))
+			return 0, errBusy
+		})
+
+		if _, err := client.Save(t.Context()); err == nil || fmt.Sprint(at) != "[0s 1s 3s 7s]" {
+			t.Errorf("attempts at %v: %v", at, err)
+		}
+	})
+}

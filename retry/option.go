@@ -51,6 +51,13 @@ func InContext() Option { return inContext }
 
 var inContext = &flag{func(s *spec.Spec) { s.InContext = true }, "retry.InContext()"}
 
+// UntilDeadline makes a call sit out a wait that would pass the context's deadline,
+// and end with the context and its cause. Without it the call ends at once, so a
+// loop such as for ctx.Err() == nil around it would spin until the deadline.
+func UntilDeadline() Option { return untilDeadline }
+
+var untilDeadline = &flag{func(s *spec.Spec) { s.UntilDeadline = true }, "retry.UntilDeadline()"}
+
 // Unless never retries an error that p matches, whatever an error predicate,
 // [Later] or a later layer says.
 func Unless(p predicate.OnError) Option {

@@ -5,6 +5,7 @@ import (
 
 	"github.com/retrying/retrying/internal/sat"
 	"github.com/retrying/retrying/internal/spec"
+	"github.com/retrying/retrying/internal/timeout"
 )
 
 // runOnRetry runs OnRetry. That takes time, which may leave none for the wait.
@@ -24,7 +25,11 @@ func (c *Call) sleep() {
 	if !c.pauseBegan.IsZero() {
 		left -= min(max(c.policy.clock.Now().Sub(c.pauseBegan), 0), left)
 	}
-	switch err := c.policy.clock.Sleep(c.ctx, left); {
+	err := c.policy.clock.Sleep(c.ctx, left)
+	if err == nil && c.policy.layer.UntilDeadline && timeout.PastDeadline(c.ctx) {
+		err = c.awaitDeadline()
+	}
+	switch {
 	case err == nil:
 		c.waited, c.waitCompleted = sat.Add(c.waited, c.wait), true
 	case c.ctx.Err() != nil:
@@ -32,4 +37,12 @@ func (c *Call) sleep() {
 	default: // a custom clock has a reason of its own
 		c.finish(c.giveUp(err, ""))
 	}
+}
+
+// awaitDeadline returns the error of a context with a deadline, once that has ended.
+func (c *Call) awaitDeadline() error {
+	if _, ok := c.ctx.Deadline(); ok && c.ctx.Done() != nil && c.policy.onRealClock() {
+		<-c.ctx.Done()
+	}
+	return c.ctx.Err()
 }

@@ -27,7 +27,8 @@ import (
 //   - Waits, error predicates and result predicates each replace their own kind.
 //   - Any other option replaces its own earlier value.
 type Policy struct {
-	layer *spec.Layer // nil only in the zero Policy
+	layer   *spec.Layer // nil only in the zero Policy
+	problem string      // why a policy from package keyed is invalid
 
 	// These are worked out once, so that a call pays only for what its policy uses.
 	clock         clock.Clock
@@ -63,7 +64,9 @@ func (p *Policy) build(s *spec.Spec, opts []Option) error {
 	if len(s.Problems) > 0 {
 		return invalid(p.layer.Name.Value, s.Problems...)
 	}
-	p.plan()
+	if p.problem = s.Unusable; p.problem == "" {
+		p.plan()
+	}
 	return nil
 }
 
@@ -104,6 +107,10 @@ func Standard() *Policy { return standard }
 
 // Apply makes a *Policy an [Option].
 func (p *Policy) Apply(s *spec.Spec) {
+	if p != nil && p.problem != "" {
+		s.Problems = append(s.Problems, p.problem)
+		return
+	}
 	if !p.valid() {
 		s.Refuse("retry.Policy{}", "this is the zero value; make one with retry.New")
 		return

@@ -73,10 +73,15 @@ func (c *Call) chooseWait() error {
 	return nil
 }
 
-// checkDeadline refuses a wait that the context would not survive. A deadline
-// is in real time, so it says nothing about a wait on any other clock.
+// waitPassesDeadline reports whether the context would not survive the wait. A
+// deadline is in real time, so it says nothing about a wait on any other clock.
+func (c *Call) waitPassesDeadline() bool {
+	deadline, ok := c.ctx.Deadline()
+	return ok && c.policy.onRealClock() && c.wait >= time.Until(deadline)
+}
+
 func (c *Call) checkDeadline() error {
-	if deadline, ok := c.ctx.Deadline(); ok && c.policy.onRealClock() && c.wait >= time.Until(deadline) {
+	if !c.policy.layer.UntilDeadline && c.waitPassesDeadline() {
 		return c.giveUp(context.DeadlineExceeded, fmt.Sprintf("the next wait, of %v, would pass the context deadline", c.wait))
 	}
 	return nil

@@ -6,13 +6,13 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/retrying/retrying/breaker"
 	"github.com/retrying/retrying/budget"
 	"github.com/retrying/retrying/clock"
+	"github.com/retrying/retrying/keyed"
 	"github.com/retrying/retrying/retry"
 	"github.com/retrying/retrying/retryhttp"
 )
@@ -67,20 +67,11 @@ func ExampleTransport_breakerPerHost() {
 	up := failingOnce()
 	defer up.Close()
 
-	var perHost sync.Map // grows with the number of hosts: bound it if users choose them
-	transport := &retryhttp.Transport{
-		PolicyFor: func(req *http.Request) *retry.Policy {
-			policy, ok := perHost.Load(req.URL.Host)
-			if !ok {
-				policy, _ = perHost.LoadOrStore(req.URL.Host, retry.MustNew(
-					retry.Name(req.URL.Hostname()),
-					breaker.New(breaker.Settings{}),
-					budget.New(budget.Settings{}),
-				))
-			}
-			return policy.(*retry.Policy)
-		},
-	}
+	hosts := keyed.New(10_000, func(host string) (*retry.Policy, error) {
+		name, _, _ := strings.Cut(host, ":")
+		return retry.New(retry.Name(name), breaker.New(breaker.Settings{}), budget.New(budget.Settings{}))
+	})
+	transport := &retryhttp.Transport{PolicyFor: func(r *http.Request) *retry.Policy { return hosts.For(r.URL.Host) }}
 
 	transport.Options = []retry.Option{retry.WithClock(clock.NewFake())}
 	client := &http.Client{Transport: transport}

@@ -2,7 +2,9 @@ package retryhttp_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"strings"
 	"testing"
@@ -177,4 +179,29 @@ func TestStatusPredicate(t *testing.T) {
 	testkit.Equal(t, "String", retryhttp.Status(500, 502).String(), "retryhttp.Status(500, 502)")
 	testkit.Mentions(t, retry.Check[int](retryhttp.Status()), "retryhttp.Status(): it has nothing to look for")
 	testkit.Mentions(t, retry.Check[int](retryhttp.Status(5)), "5 is not an HTTP status")
+}
+
+func TestGiveUpTakesThePlaceOfWhatWouldHaveBeenRetried(t *testing.T) {
+	s := newServer(t, false)
+	for _, tt := range []struct {
+		method  string
+		handler http.HandlerFunc
+		want    string // "" if GiveUp is not called
+	}{
+		{"GET", reply(503, "down"), "down true"}, {"POST", reply(503, "down"), "down false"}, {"GET", abort, " true"},
+		{"GET", status(200), ""}, {"GET", status(404), ""}, {"GET", status(500), ""},
+	} {
+		got := ""
+		s.play(tt.handler).with(retry.Unless(retryhttp.Status(500))).transport.GiveUp = func(last *http.Response, err error) (*http.Response, error) {
+			if last != nil {
+				defer last.Body.Close()
+				got = string(testkit.Must(io.ReadAll(last.Body)))
+			}
+			got += fmt.Sprint(" ", errors.Is(err, retry.ErrExhausted))
+			return nil, errLocal
+		}
+		_, err := s.send(s.request(tt.method, nil))
+		testkit.Equal(t, "what GiveUp saw", got, tt.want)
+		testkit.Equal(t, "its error is returned", errors.Is(err, errLocal), tt.want != "")
+	}
 }

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/retrying/retrying/internal/errtree"
-	"github.com/retrying/retrying/internal/match"
 	"github.com/retrying/retrying/internal/nested"
 	"github.com/retrying/retrying/internal/spec"
 	"github.com/retrying/retrying/predicate"
@@ -65,9 +64,7 @@ func (t *transaction[X, T]) policy(opts []retry.Option) (*retry.Policy, error) {
 	if err != nil {
 		return nil, err
 	}
-	var s spec.Spec
-	own.Apply(&s)
-	switch layer := s.Flatten(); {
+	switch layer := spec.LayerOf(own); {
 	case t.problem != "":
 		return nil, t.invalid(t.problem)
 	case len(layer.OnResult) > 0 && !t.readOnly:
@@ -86,9 +83,6 @@ func (t *transaction[X, T]) attempt(ctx context.Context) (none T, _ error) {
 	tx, err := t.begin(ctx)
 	if err != nil {
 		return none, &beginError{err}
-	}
-	if match.IsNil(tx) {
-		return none, t.invalid("the function to begin a transaction returned neither one nor an error")
 	}
 	returned := false
 	defer func() {

@@ -77,13 +77,16 @@ type Tx interface {
 //
 //	total, err := retrysql.Run(ctx, pool.Begin, func(ctx context.Context, tx pgx.Tx) (int, error) { … })
 //
-// Rollback gets a context that outlives the attempt's, and ends after five seconds.
+// Fn should give its context to each statement. Rollback gets a context that
+// outlives the attempt's, and ends after five seconds.
 //
 // Run cannot reach the connection. So on MySQL, fn must return at its first error.
 func Run[X Tx, T any](ctx context.Context, begin func(context.Context) (X, error),
 	fn func(context.Context, X) (T, error), opts ...retry.Option,
 ) (T, error) {
-	t := transaction[X, T]{caller: "Run", begin: begin, work: fn}
+	t := transaction[*otherTx[X], T]{caller: "Run"}
+	t.begin = func(ctx context.Context) (*otherTx[X], error) { return beginOther(ctx, begin) }
+	t.work = func(ctx context.Context, tx *otherTx[X]) (T, error) { return fn(ctx, tx.tx) }
 	switch {
 	case begin == nil:
 		t.problem = "the function to begin a transaction is nil; pass one, such as pool.Begin"

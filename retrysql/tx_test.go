@@ -249,3 +249,53 @@ func TestFunctionThatEndsTheTransactionIsNotRetried(t *testing.T) {
 		testkit.Equal(t, "steps", s.steps, []string{"begin", "commit"})
 	}
 }
+
+// An otherTx is a transaction that, like that of pgx, needs a live context to roll back.
+type otherTx struct {
+	*script
+	closed bool
+}
+
+func (tx *otherTx) end(ctx context.Context, step string) error {
+	if tx.closed {
+		return errors.New("tx is closed")
+	}
+	tx.closed = true
+	return cmp.Or(ctx.Err(), tx.step(step))
+}
+
+func (tx *otherTx) Commit(ctx context.Context) error   { return tx.end(ctx, "commit") }
+func (tx *otherTx) Rollback(ctx context.Context) error { return tx.end(ctx, "rollback") }
+
+func TestRun(t *testing.T) {
+	fake := clock.NewFake()
+	for name, tt := range map[string]struct {
+		first  func(context.Context, *otherTx) error
+		commit error
+		steps  string
+		want   error
+	}{
+		"a timeout":        {first: func(ctx context.Context, _ *otherTx) error { return fake.Sleep(ctx, time.Hour) }, steps: "begin rollback begin commit"},
+		"a conflict":       {commit: pgError("40001"), steps: "begin commit begin commit"},
+		"a lost reply":     {commit: io.ErrUnexpectedEOF, steps: "begin commit", want: retrysql.ErrCommitUnknown},
+		"it ends it, too":  {first: func(ctx context.Context, tx *otherTx) error { return tx.Commit(ctx) }, commit: io.ErrUnexpectedEOF, steps: "begin commit", want: retrysql.ErrCommitUnknown},
+		"an error its own": {first: func(context.Context, *otherTx) error { return errOwn }, steps: "begin rollback", want: errOwn},
+	} {
+		s := &script{fails: map[string]error{"commit": tt.commit}}
+		_, err := retrysql.Run(t.Context(), func(context.Context) (*otherTx, error) { return &otherTx{script: s}, s.step("begin") },
+			func(ctx context.Context, tx *otherTx) (int, error) {
+				if len(s.steps) == 1 && tt.first != nil {
+					return 0, tt.first(ctx, tx)
+				}
+				return 0, nil
+			}, retry.WithClock(fake), retry.AttemptTimeout(time.Second))
+		testkit.Is(t, err, tt.want)
+		testkit.Equal(t, name, strings.Join(s.steps, " "), tt.steps)
+	}
+
+	work := func(context.Context, *otherTx) (int, error) { return 0, nil }
+	for _, begin := range []func(context.Context) (*otherTx, error){nil, func(context.Context) (*otherTx, error) { return nil, nil }} {
+		_, err := retrysql.Run(t.Context(), begin, work)
+		testkit.Is(t, err, retry.ErrInvalidPolicy)
+	}
+}

@@ -42,7 +42,7 @@ func (w *waiter) decide(first bool) (time.Duration, error) {
 		if w.controller.pause.turnAway() {
 			return 0, fmt.Errorf("%w: the dependency has asked for a pause of %v: %w", ErrBusy, paused.Round(time.Millisecond), context.DeadlineExceeded)
 		}
-		if w.untilAllowed() <= 0 {
+		if w.untilAllowed(first) <= 0 {
 			return 0, nil
 		}
 	}
@@ -50,13 +50,13 @@ func (w *waiter) decide(first bool) (time.Duration, error) {
 		return 0, errOutOfTime
 	}
 
-	known := w.untilAllowed()
+	known := w.untilAllowed(first)
 	if paused > 0 {
 		known = max(known, paused)
 	}
 	turn := max(known, w.untilDue(w.released, w.controller.gap(w.now, w.patience(), w.inFlight, w.waiters.Len())))
 	full := w.place == nil && w.waiters.Len() >= w.MaxWaiting
-	mayGo := known <= 0 && (first || w.PerSecond == 0)
+	mayGo := known <= 0 && (first || w.perSecond == 0)
 	switch {
 	case first && turn <= 0:
 		return turn, nil
@@ -66,9 +66,9 @@ func (w *waiter) decide(first bool) (time.Duration, error) {
 	case mayGo && w.waited >= w.lastMoment() && !w.surelyDown():
 		w.controller.pace.noise.overflow()
 		return 0, nil
-	case paused > 0 && w.waited >= w.MaxWait-w.Queued && w.untilAllowed() <= 0: // no pause holds a call for longer
+	case paused > 0 && w.waited >= w.MaxWait-w.Queued && w.untilAllowed(first) <= 0: // no pause holds a call for longer
 		return 0, nil
-	case full && w.PerSecond == 0 && (!w.strictlyBounded || !w.controller.marks && !w.controller.down):
+	case full && w.perSecond == 0 && (!w.strictlyBounded || !w.controller.marks && !w.controller.down):
 		return 0, nil
 	case full:
 		return 0, fmt.Errorf("%w: %d calls are waiting, which is its MaxWaiting", ErrBusy, w.MaxWaiting)
@@ -79,7 +79,16 @@ func (w *waiter) decide(first bool) (time.Duration, error) {
 }
 
 // untilAllowed returns the time until PerSecond allows the next turn.
-func (w *waiter) untilAllowed() time.Duration { return w.untilDue(w.released, w.leastGap()) }
+// With a Store, that is asked last, and only for the first waiter.
+func (w *waiter) untilAllowed(first bool) time.Duration {
+	switch {
+	case w.Store == nil:
+		return w.untilDue(w.released, w.leastGap())
+	case first:
+		return 0
+	}
+	return sat.Max
+}
 
 // limit returns how long the waiter may wait, from its arrival.
 func (w *waiter) limit() time.Duration { return min(w.MaxWait-w.Queued, w.TimeLeft) }

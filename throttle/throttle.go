@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/retrying/retrying/attempt"
+	"github.com/retrying/retrying/internal/match"
 	"github.com/retrying/retrying/internal/spec"
 )
 
@@ -49,6 +50,14 @@ type Settings struct {
 	//
 	//	IsFailure: func(a attempt.Info) bool { return a.Overloaded }
 	IsFailure func(attempt.Info) bool
+
+	// Store, if set, makes PerSecond the limit for all the throttles that share it
+	// together, and a pause hold for all of them. It needs a PerSecond.
+	Store Store
+
+	// OnStoreError, if set, hears of each error of the Store, and of its silence. It
+	// runs on a goroutine of the throttle's own, about once a second while that lasts.
+	OnStoreError func(error)
 }
 
 // A Throttle holds nothing back while retries alone can cope. When most attempts
@@ -71,8 +80,8 @@ type Settings struct {
 // Nested calls may share a throttle: an attempt passes its turn on to the first
 // call that is made with its context.
 //
-// A Throttle is safe for concurrent use. It has no goroutine and no clock: it
-// waits through the policy of each call, so the policies that share one should
+// A Throttle is safe for concurrent use. Unless it has a [Store], it has no goroutine and no
+// clock: it waits through the policy of each call, so the policies that share one should
 // share a clock. If the time goes back, it forgets what it has learned. The zero
 // value is invalid.
 type Throttle struct{ queue *queue }
@@ -82,7 +91,9 @@ func New(s Settings) *Throttle {
 	bounded := s.MaxWaiting != 0
 	s.MaxWait = cmp.Or(s.MaxWait, 2*time.Minute)
 	s.MaxWaiting = cmp.Or(s.MaxWaiting, 10_000)
-	return &Throttle{newQueue(s, bounded)}
+	t := new(Throttle)
+	t.queue = newQueue(t, s, bounded)
+	return t
 }
 
 // Rate returns the attempts a second that the throttle allows as of the last
@@ -96,6 +107,20 @@ func (t *Throttle) Rate() float64 {
 	return t.queue.rate()
 }
 
+// SetPerSecond changes the limit, also for the calls that are waiting. 0 lifts it,
+// unless there is a Store. A bad value gives an error
+// and changes nothing.
+func (t *Throttle) SetPerSecond(perSecond float64) error {
+	if !t.made() {
+		return errors.New("throttle.SetPerSecond: " + zeroAdvice)
+	}
+	if advice := t.queue.checkPerSecond(perSecond); advice != "" {
+		return fmt.Errorf("throttle.SetPerSecond(%v): %s", perSecond, advice)
+	}
+	t.queue.setPerSecond(perSecond)
+	return nil
+}
+
 // Waiting returns the number of calls in the queue.
 func (t *Throttle) Waiting() int {
 	if !t.made() {
@@ -106,24 +131,52 @@ func (t *Throttle) Waiting() int {
 	return t.queue.waiters.Len()
 }
 
+// Of returns the last throttle of a *retry.Policy, or nil if it has none. It reaches
+// one that package keyed or config has made.
+func Of(policy interface{ Apply(*spec.Spec) }) *Throttle {
+	all := spec.LayerOf(policy).Throttles
+	if len(all) == 0 {
+		return nil
+	}
+	return all[len(all)-1].(*queue).owner
+}
+
 // Apply makes a *Throttle a retry.Option. Only package retry calls it.
 func (t *Throttle) Apply(s *spec.Spec) {
 	if !t.made() {
-		s.Refuse("throttle.Throttle{}", "this is the zero value; make one with throttle.New")
+		s.Refuse("throttle.Throttle{}", zeroAdvice)
 		return
 	}
-	const advice = "use a finite value above 0, or 0 for the default"
 	q := t.queue
-	if !(q.PerSecond >= 0) || math.IsInf(q.PerSecond, 1) {
+	if q.Store != nil && match.IsNil(q.Store) {
+		s.Refuse(fmt.Sprintf("throttle.Settings{Store: (%T)(nil)}", q.Store), "the store is a nil pointer; check what it was made from, such as a client and a name")
+	}
+	if advice := q.checkPerSecond(q.PerSecond); advice != "" {
 		s.Refuse(fmt.Sprintf("throttle.Settings{PerSecond: %v}", q.PerSecond), advice)
 	}
 	if q.MaxWait < 0 {
-		s.Refuse(fmt.Sprintf("throttle.Settings{MaxWait: %v}", q.MaxWait), advice)
+		s.Refuse(fmt.Sprintf("throttle.Settings{MaxWait: %v}", q.MaxWait), valueAdvice)
 	}
 	if q.MaxWaiting < 0 {
-		s.Refuse(fmt.Sprintf("throttle.Settings{MaxWaiting: %v}", q.MaxWaiting), advice)
+		s.Refuse(fmt.Sprintf("throttle.Settings{MaxWaiting: %v}", q.MaxWaiting), valueAdvice)
 	}
 	spec.AddOnce(&s.Throttles, spec.Throttle(q))
+}
+
+const (
+	zeroAdvice  = "this is the zero value; make one with throttle.New"
+	valueAdvice = "use a finite value above 0, or 0 for the default"
+)
+
+// checkPerSecond says what is wrong with a limit, or returns "".
+func (s *Settings) checkPerSecond(perSecond float64) string {
+	switch {
+	case !(perSecond >= 0) || math.IsInf(perSecond, 1):
+		return valueAdvice
+	case perSecond == 0 && s.Store != nil:
+		return "a Store needs a limit to share; use a value above 0"
+	}
+	return ""
 }
 
 func (t *Throttle) made() bool { return t != nil && t.queue != nil }

@@ -16,7 +16,7 @@ func compare(o *options) (*report, error) {
 		return nil, fmt.Errorf("-scenario is %q; use %s", o.scenario, scenarioNames)
 	}
 	s := scenarios[i]
-	trials, err := s.Compare(o.policy, o.seed)
+	trials, err := s.Compare(o.guarded, o.seed)
 	if err != nil {
 		return nil, err
 	}

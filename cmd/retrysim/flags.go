@@ -23,6 +23,7 @@ type options struct {
 	clients, rate int
 	down          time.Duration
 	scenario      string
+	guarded       config.Retry // as it was given; policy has no guards
 }
 
 type command struct {
@@ -81,8 +82,9 @@ func (o *options) parse(c command, args []string, help io.Writer) error {
 	case flags.NArg() > 0:
 		return errors.New("unexpected argument " + strconv.Quote(flags.Arg(0)) + "; a policy goes after -policy, in quotes")
 	}
-	if err := o.policy.Set(policy); err != nil {
+	if err := o.guarded.Set(policy); err != nil {
 		return fmt.Errorf("-policy: %w", err)
 	}
+	o.policy = sim.WithoutGuards(o.guarded)
 	return nil
 }

@@ -125,3 +125,16 @@ func TestPicturesInTheManualAreCurrent(t *testing.T) {
 		}
 	}
 }
+
+func TestGuardsInThePolicyRunOnlyAsARowOfCompare(t *testing.T) {
+	testkit.SkipUnderRace(t)
+	for _, command := range []string{"schedule", "herd", "outage", "compare"} {
+		plain, _, _ := retrysim(command, "-csv", "-policy", "attempts=3")
+		guarded, _, _ := retrysim(command, "-csv", "-policy", "attempts=3 rate=90/s breaker=on budget=1%")
+		testkit.Equal(t, command+" is the same", plain == guarded, command != "compare")
+	}
+	plain, _, _ := retrysim("compare")
+	guarded, _, _ := retrysim("compare", "-policy", "rate=100/s")
+	rows := func(text string) []string { return strings.Fields(text[strings.Index(text, "all done"):]) }
+	testkit.Equal(t, "rows", rows(guarded), append(rows(plain), "configured", "10000", "0", "0", "4.88s", "1m40s"))
+}

@@ -28,9 +28,10 @@ type Layer struct {
 
 // Settings are the options of a [Layer] that are not lists.
 type Settings struct {
-	ClearsStops  bool // stop.Never was given
-	UnlessNested bool
-	InContext    bool
+	ClearsStops   bool // stop.Never was given
+	UnlessNested  bool
+	InContext     bool
+	UntilDeadline bool
 
 	Name           Setting[string]
 	AttemptTimeout Setting[time.Duration]
@@ -98,6 +99,7 @@ func (l *Layer) overlay(top *Layer) {
 	l.ClearsStops = l.ClearsStops || top.ClearsStops
 	l.UnlessNested = l.UnlessNested || top.UnlessNested
 	l.InContext = l.InContext || top.InContext
+	l.UntilDeadline = l.UntilDeadline || top.UntilDeadline
 
 	l.Name.overlay(top.Name)
 	l.AttemptTimeout.overlay(top.AttemptTimeout)
@@ -117,7 +119,7 @@ func (l *Layer) replaces(beneath *Stop) bool {
 func (l *Layer) OnlyStopsAndWaits() bool {
 	lists := len(l.OnError) + len(l.OnResult) + len(l.Unless) + len(l.Cases) + len(l.Hooks) +
 		len(l.Gates) + len(l.Budgets) + len(l.Breakers) + len(l.Throttles)
-	return lists == 0 && !l.UnlessNested && !l.InContext && !l.Name.Given && !l.AttemptTimeout.Given &&
+	return lists == 0 && !l.UnlessNested && !l.InContext && !l.UntilDeadline && !l.Name.Given && !l.AttemptTimeout.Given &&
 		!l.MaxHint.Given && !l.ResetAfter.Given && !l.Clock.Given && !l.Rand.Given && !l.ErrorForm.Given
 }
 

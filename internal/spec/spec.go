@@ -2,6 +2,8 @@
 // make options need not import retry. It can change with any release.
 package spec
 
+import "reflect"
+
 // A Spec collects one list of options.
 type Spec struct {
 	// Layer holds the loose options of the list.
@@ -9,6 +11,10 @@ type Spec struct {
 
 	// Problems says what is wrong with the options, each with its remedy.
 	Problems []string
+
+	// Unusable, if set, makes retry.New return a policy that is invalid for this
+	// reason, and no error. It is for functions that have no error to return.
+	Unusable string
 
 	base    Layer // the policies of the list, each laid over those before it
 	layered bool  // there is at least one
@@ -53,3 +59,15 @@ func (s *Spec) Accept(p *Part) bool {
 }
 
 func problem(option, advice string) string { return option + ": " + advice }
+
+// An Option is anything with the method of a retry.Option.
+type Option interface{ Apply(*Spec) }
+
+// LayerOf returns what opt comes to. That is empty for one that is nil.
+func LayerOf(opt Option) *Layer {
+	var s Spec
+	if v := reflect.ValueOf(opt); v.IsValid() && (v.Kind() != reflect.Pointer || !v.IsNil()) {
+		opt.Apply(&s)
+	}
+	return s.Flatten()
+}

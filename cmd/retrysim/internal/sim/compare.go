@@ -125,14 +125,22 @@ type Trial struct {
 const longestTrial = 100_000
 
 // Compare runs the scenario with plain retries, and with a default budget,
-// breaker and throttle.
+// breaker and throttle. Guards in the settings get a trial of their own.
 func (s *Scenario) Compare(settings config.Retry, seed uint64) ([]Trial, error) {
-	policy, err := settings.Policy()
+	policy, err := WithoutGuards(settings).Policy()
 	if err != nil {
 		return nil, err
 	}
 	trials, seconds := []Trial{{Name: "plain"}, {Name: "budget"}, {Name: "breaker"}, {Name: "throttle"}}, 0
-	for i, tool := range [][]retry.Option{nil, {budget.New(budget.Settings{})}, {breaker.New(breaker.Settings{})}, {throttle.New(throttle.Settings{})}} {
+	tools := [][]retry.Option{nil, {budget.New(budget.Settings{})}, {breaker.New(breaker.Settings{})}, {throttle.New(throttle.Settings{})}}
+	configured, err := settings.Layer()
+	if err != nil {
+		return nil, err
+	}
+	if budget.Of(configured) != nil || breaker.Of(configured) != nil || throttle.Of(configured) != nil {
+		trials, tools = append(trials, Trial{Name: "configured"}), append(tools, []retry.Option{configured})
+	}
+	for i, tool := range tools {
 		w := newWorld()
 		attempt := trials[i].attempt(w, s.build(s, newRand(seed, 1)), cmp.Or(settings.Timeout, s.timeout, maxSpan))
 		if err := trials[i].run(w, s, virtual(policy, w, newRand(seed, 0).Float64, tool...), attempt); err != nil {
@@ -144,6 +152,13 @@ func (s *Scenario) Compare(settings config.Retry, seed uint64) ([]Trial, error) 
 		trials[i].extend(seconds)
 	}
 	return trials, nil
+}
+
+// WithoutGuards returns the settings with no throttle, breaker or budget.
+func WithoutGuards(r config.Retry) config.Retry {
+	r.Throttle, r.Rate, r.ThrottleMaxWait, r.Budget = "", "", 0, ""
+	r.Breaker, r.BreakerFailures, r.BreakerWindow, r.BreakerCooldown = "", 0, 0, 0
+	return r
 }
 
 func (t *Trial) extend(seconds int) {

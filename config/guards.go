@@ -1,0 +1,156 @@
+package config
+
+import (
+	"cmp"
+	"math"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/retrying/retrying/breaker"
+	"github.com/retrying/retrying/budget"
+	"github.com/retrying/retrying/retry"
+	"github.com/retrying/retrying/throttle"
+)
+
+const on, off = "on", "off"
+
+func readSwitch(value string) (usual, complaint string) {
+	switch value {
+	case on, "true":
+		return on, ""
+	case off, "false":
+		return off, ""
+	}
+	return "", "it must be on, off, true or false"
+}
+
+var budgetForm = regexp.MustCompile(`^(\d*\.?\d+)[` + blank + ` ]*%$`)
+
+func readBudget(value string) (usual, complaint string) {
+	m := budgetForm.FindStringSubmatch(value)
+	if m == nil {
+		return "", "it must be a percentage of the calls, with a point before any decimals"
+	}
+	if percent, err := strconv.ParseFloat(m[1], 64); err != nil || percent/100 == 0 {
+		return "", "it must be above 0%; for no retries write attempts=1, and for no budget leave it out"
+	}
+	return m[1] + "%", ""
+}
+
+// rateUnits holds the usual name of each unit.
+var rateUnits = map[string]string{
+	"s": "s", "sec": "s", "second": "s", "m": "min", "min": "min", "minute": "min",
+	"h": "h", "hr": "h", "hour": "h", "d": "day", "day": "day",
+}
+
+var (
+	ratePeriods = map[string]time.Duration{"s": time.Second, "min": time.Minute, "h": time.Hour, "day": 24 * time.Hour}
+
+	// As in 10/s, 10 per second, 10 req/s, 100/10s and 60rpm.
+	rateForm = regexp.MustCompile(`^(\d*\.?\d+) ?(?:(?:r|reqs?|requests?|calls?)? ?(?:/|per |an? ) ?([1-9]\d*)? ?([a-z]+)|[rq]p([smhd]))$`)
+
+	groupedDigits = regexp.MustCompile(`^[1-9]\d{0,2}\.\d{3}$`)
+)
+
+// parseRate returns the usual form of a rate, and the attempts a second.
+func parseRate(value string) (usual string, perSecond float64, complaint string) {
+	m := rateForm.FindStringSubmatch(strings.Join(strings.Fields(strings.ToLower(value)), " "))
+	if m == nil {
+		return "", 0, "it must be a number with no commas, a slash and a unit (s, min, h or day)"
+	}
+	unit := rateUnits[m[3]+m[4]]
+	if len(m[3]) > len("ms") { // a plural
+		unit = cmp.Or(unit, rateUnits[strings.TrimSuffix(m[3], "s")])
+	}
+	count, _ := strconv.ParseFloat(m[1], 64)
+	units, _ := strconv.ParseFloat(cmp.Or(m[2], "1"), 64)
+	switch perSecond = count / units / ratePeriods[unit].Seconds(); {
+	case unit == "":
+		return "", 0, "its unit must be s, min, h or day"
+	case groupedDigits.MatchString(m[1]):
+		return "", 0, "the point could mark thousands or decimals"
+	case !(perSecond > 0) || math.IsInf(perSecond, 1):
+		return "", 0, "it must be above 0 and finite, or be left out for no limit"
+	}
+	if m[2] == "1" {
+		m[2] = ""
+	}
+	return m[1] + "/" + m[2] + unit, perSecond, ""
+}
+
+func readRate(value string) (usual, complaint string) {
+	usual, _, complaint = parseRate(value)
+	return usual, complaint
+}
+
+// throttleKey returns the name of a key of the throttle that is set, other than its switch, or "".
+func (r Retry) throttleKey() string {
+	return cmp.Or(nameIf(r.Rate != "", "rate"), nameIf(r.ThrottleMaxWait != 0, "throttle_max_wait"))
+}
+
+func (r Retry) breakerKey() string {
+	return cmp.Or(nameIf(r.BreakerFailures != 0, "breaker_failures"), nameIf(r.BreakerWindow != 0, "breaker_window"),
+		nameIf(r.BreakerCooldown != 0, "breaker_cooldown"))
+}
+
+func nameIf(set bool, name string) string {
+	if set {
+		return name
+	}
+	return ""
+}
+
+// defaultFailures is that of package breaker.
+const defaultFailures = 5
+
+// checkGuards needs the values in their usual forms.
+func (r Retry) checkGuards() error {
+	const beside = "%s has no effect with %s=off; leave it out, or write %[2]s=on"
+	switch failures := cmp.Or(r.BreakerFailures, defaultFailures); {
+	case r.Throttle == off && r.throttleKey() != "":
+		return refuse(beside, r.throttleKey(), "throttle")
+	case r.Breaker == off && r.breakerKey() != "":
+		return refuse(beside, r.breakerKey(), "breaker")
+	case r.BreakerWindow != 0 && r.BreakerWindow < failures:
+		return refuse("breaker_window=%d can never hold %d failures; raise it, as in breaker_window=%[2]d, or lower breaker_failures", r.BreakerWindow, failures)
+	}
+	return nil
+}
+
+// switchGuards lets a mapping, which has set the keys of own, switch a guard off or
+// on against what it was laid over.
+func (r *Retry) switchGuards(own Retry) {
+	if own.Throttle == off {
+		r.Rate, r.ThrottleMaxWait = own.Rate, own.ThrottleMaxWait
+	} else if isOff(r.Throttle) && own.throttleKey() != "" {
+		r.Throttle = ""
+	}
+	if own.Breaker == off {
+		r.BreakerFailures, r.BreakerWindow, r.BreakerCooldown = own.BreakerFailures, own.BreakerWindow, own.BreakerCooldown
+	} else if isOff(r.Breaker) && own.breakerKey() != "" {
+		r.Breaker = ""
+	}
+}
+
+func isOff(value string) bool {
+	usual, _ := readSwitch(strings.ToLower(value))
+	return usual != on
+}
+
+// guards makes the guards of settings that have been checked.
+func (r Retry) guards() (opts []retry.Option) {
+	if !isOff(r.Throttle) || r.throttleKey() != "" {
+		_, perSecond, _ := parseRate(r.Rate)
+		opts = append(opts, throttle.New(throttle.Settings{PerSecond: perSecond, MaxWait: r.ThrottleMaxWait}))
+	}
+	if !isOff(r.Breaker) || r.breakerKey() != "" {
+		opts = append(opts, breaker.New(breaker.Settings{Failures: r.BreakerFailures, Window: r.BreakerWindow, Cooldown: r.BreakerCooldown}))
+	}
+	if m := budgetForm.FindStringSubmatch(r.Budget); m != nil {
+		percent, _ := strconv.ParseFloat(m[1], 64)
+		opts = append(opts, budget.New(budget.Settings{Ratio: percent / 100}))
+	}
+	return opts
+}

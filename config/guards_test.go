@@ -1,0 +1,72 @@
+package config_test
+
+import (
+	"encoding/json"
+	"os"
+	"testing"
+	"time"
+
+	"github.com/retrying/retrying/breaker"
+	"github.com/retrying/retrying/budget"
+	"github.com/retrying/retrying/config"
+	"github.com/retrying/retrying/internal/testkit"
+	"github.com/retrying/retrying/retry"
+	"github.com/retrying/retrying/throttle"
+)
+
+func TestStoredGuardsStillOpen(t *testing.T) {
+	want := config.Retry{
+		Attempts: 4, Throttle: "on", Rate: "60/min", ThrottleMaxWait: 30 * time.Second,
+		Breaker: "on", BreakerFailures: 70, BreakerWindow: 100, BreakerCooldown: time.Minute, Budget: "12.5%",
+	}
+	var got struct{ File, Text, Object config.Retry }
+	testkit.Is(t, got.File.UnmarshalText(testkit.Must(os.ReadFile("testdata/v3.txt"))), nil)
+	testkit.Is(t, json.Unmarshal(testkit.Must(os.ReadFile("testdata/v3.json")), &got), nil)
+	testkit.Equal(t, "settings", []config.Retry{got.File, got.Text, got.Object, testkit.Must(config.Parse(want.String()))}, []config.Retry{want, want, want, want})
+
+	layer := testkit.Must(want.Layer())
+	testkit.Equal(t, "layer", layer.String(), "retry.New(stop.After(4), budget.New({Ratio:0.125 Burst:10 PerSecond:0}), "+
+		"breaker.New({Failures:70 Window:100 Cooldown:1m0s Probes:1}), throttle.New({PerSecond:1 MaxWait:30s MaxWaiting:10000}))")
+	testkit.Equal(t, "each call makes new guards", budget.Of(layer) == budget.Of(testkit.Must(want.Policy())), false)
+}
+
+func TestRatesAsPeopleSpellThem(t *testing.T) {
+	for perSecond, spellings := range map[float64][]string{
+		10:  {"10/s", "10/sec", "10 / Second", "10 per second", "10 req/s", "10r/s", "10rps", "10 QPS", "100/10s", "100 per 10 seconds", "600/m"},
+		1:   {"60/min", "60 a minute", "60 rpm", "60/1min", "3600/h", "3600 an hour", "3600/hr", "86400/day"},
+		0.5: {"0.5/s", ".5/s", "30 calls per minute"},
+	} {
+		for _, spelling := range spellings {
+			r := testkit.Must(config.Parse("rate=" + spelling + " attempts=2"))
+			testkit.Equal(t, spelling, throttle.Of(testkit.Must(r.Policy())).Rate(), perSecond)
+			testkit.Equal(t, "read back", testkit.Must(config.Parse(r.String())), r)
+		}
+	}
+}
+
+func TestBadGuardsNameTheKeyAndARightForm(t *testing.T) {
+	for text, want := range map[string]string{
+		"rate=10": "rate=10/s", "rate=0/s": "above 0", "rate=5,000/h": "no commas", "rate=5.000/h": "thousands", "rate=1/ms": "its unit", "rate=1/month": "its unit",
+		"throttle=yes": "throttle=on", "budget=0%": "attempts=1", "budget=0.1": "budget=10%", "breaker_failures=0": "breaker_failures=5",
+		"throttle=off rate=1/s": "rate has no effect with throttle=off", "breaker=false breaker_cooldown=1s": "breaker_cooldown has no effect",
+		"breaker_window=3": "can never hold 5", "attempts=0": "unlimited", "attempts=-1": "unlimited",
+		"maxAttempts=3": "did you mean attempts?", "retries=3": "did you mean attempts (", "initialInterval=1s": "did you mean base_delay?", "timout=1s": "did you mean timeout?",
+	} {
+		r := config.Retry{Attempts: 3}
+		err := r.Set(text)
+		testkit.Is(t, err, retry.ErrInvalidPolicy)
+		testkit.Mentions(t, err, want)
+		testkit.Equal(t, "unchanged", r, config.Retry{Attempts: 3})
+	}
+}
+
+func TestMappingSwitchesAGuardAgainstWhatItLiesOver(t *testing.T) {
+	r := testkit.Must(config.Parse("rate=1/s breaker=off"))
+	testkit.Is(t, r.UnmarshalMapstructure(map[string]any{"throttle": false, "breaker_failures": 3}), nil)
+	testkit.Equal(t, "settings", r, config.Retry{Throttle: "off", BreakerFailures: 3})
+	policy := testkit.Must(r.Policy())
+	testkit.Equal(t, "throttle, breaker", []bool{throttle.Of(policy) != nil, breaker.Of(policy) != nil}, []bool{false, true})
+
+	testkit.Mentions(t, r.UnmarshalMapstructure(map[string]any{"throttle": "off", "rate": "1/s"}), "no effect")
+	testkit.Mentions(t, r.UnmarshalMapstructure(map[string]any{"budget": 0}), "budget=10%")
+}

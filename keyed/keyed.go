@@ -1,0 +1,184 @@
+// Package keyed keeps a policy for each key, such as a breaker and a throttle for
+// each host, and never more than so many.
+//
+//	hosts := keyed.New(10_000, func(host string) (*retry.Policy, error) {
+//		return retry.New(retry.Name(host), breaker.New(breaker.Settings{}))
+//	})
+//	transport.PolicyFor = func(r *http.Request) *retry.Policy { return hosts.For(r.URL.Host) }
+package keyed
+
+import (
+	"container/list"
+	"fmt"
+	"slices"
+	"sync"
+
+	"github.com/retrying/retrying/clock"
+	"github.com/retrying/retrying/internal/spec"
+	"github.com/retrying/retrying/retry"
+)
+
+// Policies builds a policy for each key on first use, and keeps it.
+//
+// To make room it drops the key that was used least recently, but passes over a few
+// that are in trouble: their breaker is cooling down or forced open, or their
+// throttle is paused, has waiters or has slowed down lately.
+//
+// It is safe for concurrent use. The zero value is invalid.
+type Policies[K comparable] struct {
+	max   int
+	build func(K) (*retry.Policy, error)
+
+	mu       sync.Mutex
+	kept     map[K]*list.Element
+	byUse    list.List // of *entry[K], the latest first
+	building map[K]*entry[K]
+}
+
+type entry[K comparable] struct {
+	key    K
+	policy *retry.Policy
+	built  chan struct{} // closed when build has returned or panicked
+	ok     bool          // it has returned
+
+	breakers  []spec.Breaker
+	throttles []spec.Throttle
+	clock     clock.Clock
+}
+
+// mostSpared is how many keys in trouble one eviction passes over. To spare them all
+// would make two busy keys evict each other once the rest are in trouble.
+const mostSpared = 8
+
+// New returns a set that holds at most max policies. Build runs with no lock held
+// that another key needs.
+func New[K comparable](max int, build func(K) (*retry.Policy, error)) *Policies[K] {
+	return &Policies[K]{max: max, build: build, kept: map[K]*list.Element{}, building: map[K]*entry[K]{}}
+}
+
+// For returns the policy of key. Concurrent callers get the same one. A nil policy
+// from build is kept and returned.
+//
+// If build returns an error, or the arguments of [New] were bad, For returns an
+// invalid policy that says so, and keeps nothing.
+func (p *Policies[K]) For(key K) *retry.Policy {
+	switch {
+	case p == nil || p.kept == nil:
+		return invalid("keyed.Policies{}: this is the zero value; make one with keyed.New")
+	case p.max < 1:
+		return invalid(fmt.Sprintf("keyed.New(%d, …): max must be 1 or more", p.max))
+	case p.build == nil:
+		return invalid("keyed.New: the function to build a policy is nil; pass one")
+	case !canBeKey(key):
+		return invalid(fmt.Sprintf("keyed: the key %v cannot be compared with itself", key))
+	}
+	for {
+		e, kept, isNew := p.find(key)
+		if isNew {
+			p.fill(e)
+		} else if !kept {
+			<-e.built
+		}
+		if e.ok {
+			return e.policy
+		}
+	}
+}
+
+// Len returns the number of policies that are kept.
+func (p *Policies[K]) Len() int {
+	if p == nil {
+		return 0
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return len(p.kept)
+}
+
+// Forget drops the policy of key, so that the next [Policies.For] builds it afresh.
+func (p *Policies[K]) Forget(key K) {
+	if p == nil || !canBeKey(key) {
+		return
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	delete(p.building, key)
+	if place, ok := p.kept[key]; ok {
+		p.drop(place)
+	}
+}
+
+// canBeKey is false for NaN, and for an interface that holds a slice or the like.
+func canBeKey[K comparable](key K) (ok bool) {
+	defer func() { _ = recover() }()
+	return key == key //nolint:staticcheck,gocritic // see above
+}
+
+// find returns the entry of key. If it is new, the caller must fill it.
+func (p *Policies[K]) find(key K) (_ *entry[K], kept, isNew bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if place, ok := p.kept[key]; ok {
+		p.byUse.MoveToFront(place)
+		return place.Value.(*entry[K]), true, false
+	}
+	e, ok := p.building[key]
+	if !ok {
+		e = &entry[K]{key: key, built: make(chan struct{})}
+		p.building[key] = e
+	}
+	return e, false, !ok
+}
+
+func (p *Policies[K]) fill(e *entry[K]) {
+	keep := false
+	defer func() { // after a panic too
+		defer close(e.built)
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		if p.building[e.key] != e { // it has been forgotten meanwhile
+			return
+		}
+		if delete(p.building, e.key); keep {
+			p.makeRoom()
+			p.kept[e.key] = p.byUse.PushFront(e)
+		}
+	}()
+	policy, err := p.build(e.key)
+	if err != nil {
+		policy = invalid(fmt.Sprintf("keyed: building the policy for %v: %v", e.key, err))
+	}
+	layer := spec.LayerOf(policy)
+	e.breakers, e.throttles, e.clock = layer.Breakers, layer.Throttles, clock.Real()
+	if layer.Clock.Given {
+		e.clock = layer.Clock.Value
+	}
+	e.policy, e.ok, keep = policy, true, err == nil
+}
+
+// makeRoom needs the lock, as does drop.
+func (p *Policies[K]) makeRoom() {
+	if len(p.kept) < p.max {
+		return
+	}
+	for spared := 0; spared < min(mostSpared, p.max) && p.byUse.Back().Value.(*entry[K]).inTrouble(); spared++ {
+		p.byUse.MoveToFront(p.byUse.Back())
+	}
+	p.drop(p.byUse.Back())
+}
+
+func (p *Policies[K]) drop(place *list.Element) {
+	delete(p.kept, p.byUse.Remove(place).(*entry[K]).key)
+}
+
+func (e *entry[K]) inTrouble() bool {
+	return slices.ContainsFunc(e.breakers, func(b spec.Breaker) bool { return b.OpenFor(e.clock) > 0 }) ||
+		slices.ContainsFunc(e.throttles, func(t spec.Throttle) bool { return t.Troubled(e.clock) })
+}
+
+// unusable is an option that makes a policy which is invalid for that reason.
+type unusable string
+
+func (u unusable) Apply(s *spec.Spec) { s.Unusable = string(u) }
+
+func invalid(reason string) *retry.Policy { return retry.MustNew(unusable(reason)) }

@@ -1,0 +1,127 @@
+package keyed_test
+
+import (
+	"context"
+	"errors"
+	"math"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/retrying/retrying/breaker"
+	"github.com/retrying/retrying/clock"
+	"github.com/retrying/retrying/internal/testkit"
+	"github.com/retrying/retrying/keyed"
+	"github.com/retrying/retrying/retry"
+	"github.com/retrying/retrying/stop"
+	"github.com/retrying/retrying/throttle"
+)
+
+var errDown = errors.New("down")
+
+func fail(context.Context) error { return errDown }
+
+func withBreaker(int) (*retry.Policy, error) { return retry.New(breaker.New(breaker.Settings{})) }
+
+func TestAMillionKeysLeaveTheHeapFlatAndAnOpenBreakerSurvives(t *testing.T) {
+	testkit.SkipUnderRace(t)
+	p := keyed.New(10_000, withBreaker)
+	open := p.For(-1)
+	breaker.Of(open).ForceOpen()
+	var full int64
+	for key := range 1_000_000 {
+		if p.For(key); key == 100_000 {
+			full = testkit.Heap()
+		}
+	}
+	if grown := testkit.Heap() - full; grown > 1<<20 {
+		t.Errorf("the heap grew by %d bytes", grown)
+	}
+	testkit.Equal(t, "Len", p.Len(), 10_000)
+	testkit.Equal(t, "it has survived", p.For(-1) == open, true)
+	testkit.NoAllocs(t, "a key that is present", func() { p.For(-1) })
+}
+
+func TestOnlyAKeyInTroubleIsSpared(t *testing.T) {
+	for name, tt := range map[string]struct {
+		guard    func() retry.Option
+		failures int
+		later    time.Duration
+		spared   bool
+	}{
+		"a breaker that cools down":  {func() retry.Option { return breaker.New(breaker.Settings{}) }, 5, time.Second, true},
+		"one that has":               {func() retry.Option { return breaker.New(breaker.Settings{}) }, 5, time.Minute, false},
+		"a throttle that has slowed": {func() retry.Option { return throttle.New(throttle.Settings{}) }, 10, time.Second, true},
+		"one that did long ago":      {func() retry.Option { return throttle.New(throttle.Settings{}) }, 10, time.Hour, false},
+		"PerSecond alone":            {func() retry.Option { return throttle.New(throttle.Settings{PerSecond: 1}) }, 1, 0, false},
+	} {
+		fake := clock.NewFake()
+		p := keyed.New(3, func(int) (*retry.Policy, error) { return retry.New(tt.guard(), retry.WithClock(fake)) })
+		first := p.For(0)
+		_ = retry.Do(t.Context(), fail, first, stop.After(tt.failures))
+		fake.Advance(tt.later)
+		for key := range 10 {
+			p.For(1 + key)
+		}
+		testkit.Equal(t, name, p.For(0) == first, tt.spared)
+	}
+}
+
+func TestBusyKeysStayAmongKeysInTrouble(t *testing.T) {
+	builds := map[int]int{}
+	p := keyed.New(100, func(key int) (*retry.Policy, error) { builds[key]++; return withBreaker(key) })
+	for key := range 100 {
+		breaker.Of(p.For(key)).ForceOpen()
+	}
+	for i := range 1000 {
+		p.For(-1 - i%2)
+	}
+	testkit.Equal(t, "builds, Len", []int{builds[-1], builds[-2], p.Len()}, []int{1, 1, 100})
+}
+
+func TestConcurrentCallersShareOneBuildThatHoldsNoOtherKeyUp(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var builds atomic.Int32
+		p, start := keyed.New(10, func(key int) (*retry.Policy, error) {
+			if time.Sleep(time.Second); builds.Add(1) == 1 {
+				panic(errDown)
+			}
+			return withBreaker(key)
+		}), time.Now()
+		testkit.Together(30, func(i int) {
+			testkit.Recovered(func() {
+				got := p.For(i % 3)
+				testkit.Equal(t, "the same one", got == p.For(i%3), true)
+			})
+		})
+		testkit.Equal(t, "builds, seconds", []int{int(builds.Load()), int(time.Since(start).Seconds())}, []int{4, 2})
+	})
+}
+
+func TestWhatIsKept(t *testing.T) {
+	builds := 0
+	p := keyed.New(10, func(key any) (*retry.Policy, error) {
+		if builds++; key == "bad" {
+			return nil, errDown
+		}
+		return nil, nil
+	})
+	testkit.Equal(t, "nil is kept", p.For(1) == nil && p.For(1) == nil && builds == 1, true)
+	p.Forget(1)
+	testkit.Equal(t, "and forgotten", p.For(1) == nil && builds == 2, true)
+
+	for want, policy := range map[string]*retry.Policy{
+		"for bad: down":           p.For("bad"),
+		"NaN cannot be compared":  p.For(math.NaN()),
+		"[1] cannot be compared":  p.For([]int{1}),
+		"max must be 1 or more":   keyed.New(0, withBreaker).For(1),
+		"build a policy is nil":   keyed.New[int](1, nil).For(1),
+		"make one with keyed.New": new(keyed.Policies[int]).For(1),
+	} {
+		err := retry.Do(t.Context(), fail, retry.Standard(), policy)
+		testkit.Is(t, err, retry.ErrInvalidPolicy)
+		testkit.Mentions(t, err, want)
+	}
+	testkit.Equal(t, "Len", p.Len(), 1)
+}
