@@ -26,6 +26,7 @@
 //   - [github.com/retrying/retrying/observe]: logs and statistics
 //   - [github.com/retrying/retrying/budget]: a cap on retries as a share of calls
 //   - [github.com/retrying/retrying/breaker]: a circuit breaker
+//   - [github.com/retrying/retrying/keyed]: a policy for each host or tenant
 //   - [github.com/retrying/retrying/config]: a policy from a flag, a variable or a file
 //   - [github.com/retrying/retrying/cmd/retrysim]: what a policy will do, before it ships
 //
@@ -33,4 +34,5 @@
 //
 //   - [github.com/retrying/retrying/retrygrpc]: a gRPC interceptor
 //   - [github.com/retrying/retrying/retryotel]: OpenTelemetry spans and metrics
+//   - [github.com/retrying/retrying/retryredis]: one rate limit for many processes
 package retrying

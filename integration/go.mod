@@ -15,6 +15,7 @@ require (
 	github.com/openai/openai-go/v3 v3.105.0
 	github.com/pelletier/go-toml/v2 v2.4.3
 	github.com/quic-go/quic-go v0.66.0
+	github.com/redis/go-redis/v9 v9.24.0
 	github.com/retrying/retrying v0.0.0
 	github.com/retrying/retrying/retrygrpc v0.0.0
 	github.com/retrying/retrying/retryotel v0.0.0
@@ -30,6 +31,8 @@ require (
 	gorm.io/gorm v1.31.2
 	modernc.org/sqlite v1.63.0
 )
+
+require go.uber.org/atomic v1.12.0 // indirect
 
 require (
 	filippo.io/edwards25519 v1.2.0 // indirect
@@ -54,6 +57,7 @@ require (
 	github.com/quic-go/qpack v0.6.0 // indirect
 	github.com/remyoudompheng/bigfft v0.0.0-20230129092748-24d4a6f8daec // indirect
 	github.com/sagikazarmark/locafero v0.11.0 // indirect
+	github.com/retrying/retrying/retryredis v0.0.0
 	github.com/sourcegraph/conc v0.3.1-0.20240121214520-5f936abd7ae8 // indirect
 	github.com/spf13/afero v1.15.0 // indirect
 	github.com/spf13/cast v1.10.0 // indirect
@@ -85,3 +89,5 @@ replace github.com/retrying/retrying => ../
 replace github.com/retrying/retrying/retrygrpc => ../retrygrpc
 
 replace github.com/retrying/retrying/retryotel => ../retryotel
+
+replace github.com/retrying/retrying/retryredis => ../retryredis
