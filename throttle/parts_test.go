@@ -2,10 +2,14 @@ package throttle
 
 import (
 	"math"
+	"slices"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
+	"github.com/retrying/retrying/clock"
+	"github.com/retrying/retrying/internal/spec"
 	"github.com/retrying/retrying/internal/testkit"
 )
 
@@ -144,4 +148,22 @@ func TestBadKeysAreRetriesThatNeverSucceed(t *testing.T) {
 	testkit.Equal(t, "after nine, and ten", []bool{fail(9), fail(1)}, []bool{false, true})
 	b.succeed()
 	testkit.Equal(t, "after a success", []bool{fail(39), fail(1)}, []bool{false, true})
+}
+
+// A real timer rings about a millisecond late, which is two turns here.
+func TestLateTimerDoesNotSlowAttemptsThatWaitToStart(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		q, turn := New(Settings{PerSecond: 2000}).queue, spec.Turn{Due: time.Now(), Taken: time.Now()}
+		waiting := make([]*waiter, 100)
+		for i := range waiting {
+			waiting[i] = &waiter{queue: q, Caller: spec.Caller{Clock: clock.Real()}}
+		}
+		start := time.Now()
+		for ; len(waiting) > 0; time.Sleep(time.Millisecond) {
+			waiting = slices.DeleteFunc(waiting, func(w *waiter) bool { return w.tryStart(t.Context(), &turn) <= 0 })
+		}
+		if took := time.Since(start); took != 51*time.Millisecond {
+			t.Errorf("100 attempts took %v", took)
+		}
+	})
 }
