@@ -11,6 +11,8 @@ linters:
         - (io.ReadCloser).Close
         - (net.Conn).Close
         - (net.Listener).Close
+        - (*github.com/redis/go-redis/v9.Client).Close
+        - (*github.com/redis/go-redis/v9.ClusterClient).Close
 issues:
   max-issues-per-linter: 0
   max-same-issues: 0

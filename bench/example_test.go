@@ -2,55 +2,14 @@ package bench
 
 import (
 	"fmt"
-	"net/http"
 	"time"
 
-	"github.com/retrying/retrying/predicate"
 	"github.com/retrying/retrying/retry"
-	"github.com/retrying/retrying/retryhttp"
 	"github.com/retrying/retrying/stop"
 	"github.com/retrying/retrying/wait"
 )
 
-// The policies of docs/migrating.md. Those of the first four are run beside their
-// libraries in port_test.go.
-
-func cenkaltiPolicy() *retry.Policy {
-	return retry.MustNew(
-		wait.JitterBy(wait.ExponentialBy(500*time.Millisecond, time.Minute, 1.5), 0.5),
-		stop.Within(15*time.Minute),
-		retry.BareErrors,
-	)
-}
-
-func avastPolicy() *retry.Policy {
-	return retry.MustNew(
-		wait.Jitter(wait.Exponential(100*time.Millisecond, wait.NoLimit), 100*time.Millisecond),
-		stop.After(10),
-		retry.BareErrors,
-	)
-}
-
-func sethvargoPolicy() *retry.Policy {
-	return retry.MustNew( // for WithMaxRetries(5, NewExponential(time.Second))
-		wait.Exponential(time.Second, wait.NoLimit),
-		stop.After(5+1),
-		predicate.None(),
-		retry.BareErrors,
-	)
-}
-
-func retryablehttpTransport() *retryhttp.Transport {
-	statuses := []int{429, 500}
-	for code := 502; code <= 599; code++ {
-		statuses = append(statuses, code)
-	}
-	return &retryhttp.Transport{
-		Statuses:   statuses,
-		Replayable: func(*http.Request) bool { return true }, // it repeats a POST too
-		Options:    []retry.Option{wait.Exponential(time.Second, 30*time.Second), stop.After(5), retry.MaxHint(wait.NoLimit)},
-	}
-}
+// The fixed policies of docs/migrating.md.
 
 func kubernetesPolicy() *retry.Policy {
 	return retry.MustNew( // for retry.DefaultRetry

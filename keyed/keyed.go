@@ -50,10 +50,10 @@ type entry[K comparable] struct {
 // would make two busy keys evict each other once the rest are in trouble.
 const mostSpared = 8
 
-// New returns a set that holds at most max policies. Build runs with no lock held
+// New returns a set that holds at most limit policies. Build runs with no lock held
 // that another key needs.
-func New[K comparable](max int, build func(K) (*retry.Policy, error)) *Policies[K] {
-	return &Policies[K]{max: max, build: build, kept: map[K]*list.Element{}, building: map[K]*entry[K]{}}
+func New[K comparable](limit int, build func(K) (*retry.Policy, error)) *Policies[K] {
+	return &Policies[K]{max: limit, build: build, kept: map[K]*list.Element{}, building: map[K]*entry[K]{}}
 }
 
 // For returns the policy of key. Concurrent callers get the same one. A nil policy
@@ -66,7 +66,7 @@ func (p *Policies[K]) For(key K) *retry.Policy {
 	case p == nil || p.kept == nil:
 		return invalid("keyed.Policies{}: this is the zero value; make one with keyed.New")
 	case p.max < 1:
-		return invalid(fmt.Sprintf("keyed.New(%d, …): max must be 1 or more", p.max))
+		return invalid(fmt.Sprintf("keyed.New(%d, …): the limit must be 1 or more", p.max))
 	case p.build == nil:
 		return invalid("keyed.New: the function to build a policy is nil; pass one")
 	case !canBeKey(key):

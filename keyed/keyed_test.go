@@ -107,7 +107,8 @@ func TestWhatIsKept(t *testing.T) {
 		}
 		return nil, nil
 	})
-	testkit.Equal(t, "nil is kept", p.For(1) == nil && p.For(1) == nil && builds == 1, true)
+	p.For(1)
+	testkit.Equal(t, "nil is kept", p.For(1) == nil && builds == 1, true)
 	p.Forget(1)
 	testkit.Equal(t, "and forgotten", p.For(1) == nil && builds == 2, true)
 
@@ -115,7 +116,7 @@ func TestWhatIsKept(t *testing.T) {
 		"for bad: down":           p.For("bad"),
 		"NaN cannot be compared":  p.For(math.NaN()),
 		"[1] cannot be compared":  p.For([]int{1}),
-		"max must be 1 or more":   keyed.New(0, withBreaker).For(1),
+		"limit must be 1 or more": keyed.New(0, withBreaker).For(1),
 		"build a policy is nil":   keyed.New[int](1, nil).For(1),
 		"make one with keyed.New": new(keyed.Policies[int]).For(1),
 	} {

@@ -41,11 +41,12 @@ func Log(logger *slog.Logger) retry.Hooks {
 			write(ctx, slog.LevelWarn, "retrying", info, failure(info))
 		},
 		OnDone: func(ctx context.Context, info attempt.Info, err error) {
-			if err != nil {
+			switch {
+			case err != nil:
 				write(ctx, slog.LevelError, "failed", info, err)
-			} else if info.Number > 1 {
+			case info.Number > 1:
 				write(ctx, slog.LevelInfo, "succeeded after retries", info, nil)
-			} else if info.Queued > time.Second {
+			case info.Queued > time.Second:
 				write(ctx, slog.LevelInfo, "succeeded after queueing", info, nil)
 			}
 		},

@@ -17,15 +17,9 @@ import (
 //
 // A *Policy is itself an [Option], and acts as a base layer: wherever they
 // stand in a list, policies apply first, in order, and then the loose options.
-// A layer changes those beneath it as follows.
-//
-//   - stop.After replaces the attempt limit.
-//   - stop.Elapsed and stop.Within replace the time limit.
-//   - stop.Never removes every stop, and stop.Any acts as its members would.
-//   - stop.All, stop.Func, [Unless], [On], [Hooks], gates, budgets, breakers
-//     and throttles add. Of the last four, the same one twice counts once.
-//   - Waits, error predicates and result predicates each replace their own kind.
-//   - Any other option replaces its own earlier value.
+// An option replaces its own kind beneath it, such as the attempt limit, the time
+// limit or the waits, except that hooks, gates and guards add.
+// The file docs/policies.md has the rule for each.
 type Policy struct {
 	layer   *spec.Layer // nil only in the zero Policy
 	problem string      // why a policy from package keyed is invalid

@@ -47,7 +47,7 @@ func (c *Call) countFailure() {
 		c.timing.reset(c.policy.clock)
 		c.lastWait, c.queue.inThrottle = 0, nil
 	}
-	c.counts.addFailure(c.policy.layer.Cases, c.owner)
+	c.addFailure(c.policy.layer.Cases, c.owner)
 }
 
 // fillRuleInput fills in its argument with the failure as stops and waits are to see it.

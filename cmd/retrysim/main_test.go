@@ -135,6 +135,9 @@ func TestGuardsInThePolicyRunOnlyAsARowOfCompare(t *testing.T) {
 	}
 	plain, _, _ := retrysim("compare")
 	guarded, _, _ := retrysim("compare", "-policy", "rate=100/s")
-	rows := func(text string) []string { return strings.Fields(text[strings.Index(text, "all done"):]) }
+	rows := func(text string) []string {
+		_, table, _ := strings.Cut(text, "all done")
+		return strings.Fields(table)
+	}
 	testkit.Equal(t, "rows", rows(guarded), append(rows(plain), "configured", "10000", "0", "0", "4.88s", "1m40s"))
 }
