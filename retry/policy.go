@@ -20,6 +20,18 @@ import (
 // An option replaces its own kind beneath it, such as the attempt limit, the time
 // limit or the waits, except that hooks, gates and guards add.
 // The file docs/policies.md has the rule for each.
+//
+// A policy pays only for what it uses. Under a decorator, the clock is read only for
+// time limits, stop.Func, wait.Func, hooks, gates, throttles, [ResetAfter], [InContext],
+// [AttemptTimeout], a custom IsFailure, a retry under a deadline, and a budget or
+// breaker that has seen failures. A loop held by hand always reads it. A successful
+// call allocates only for these:
+//
+//   - [AttemptTimeout], [InContext] and [UnlessNested], which each make a context;
+//   - options that are made in the call;
+//   - a result that predicate.Result takes as another type, such as an interface;
+//   - a result over 1 KiB under any other result predicate;
+//   - more than four breakers and throttles, or more than four gates, in one policy.
 type Policy struct {
 	layer   *spec.Layer // nil only in the zero Policy
 	problem string      // why a policy from package keyed is invalid
