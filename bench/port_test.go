@@ -88,7 +88,7 @@ type pairing struct {
 	settings string
 	theirs   port
 	ours     func(retry.Option) port
-	differs  bool // in a way that the guide lists, so only the first attempt is compared
+	differs  bool // in a way that the guide lists, so the policy need only be valid
 }
 
 func underPolicy(policy *retry.Policy, passing, lasting error) func(retry.Option) port {
@@ -290,4 +290,17 @@ func TestKeptClientTimesOutEachAttempt(t *testing.T) {
 			t.Errorf("after %v: %v\n%s", took, err, &logged)
 		}
 	})
+}
+
+func TestNestedLaterMultipliesUnlessNested(t *testing.T) {
+	policy := fromSethvargo(0, 0, 0, 2)
+	for want, outer := range map[int]*retry.Policy{9: policy, 3: retry.MustNew(policy, retry.UnlessNested())} {
+		calls := 0
+		_ = retry.Do(t.Context(), func(ctx context.Context) error {
+			return retry.Do(ctx, func(context.Context) error { calls++; return retry.Later(errFlaky, 0) }, policy)
+		}, outer)
+		if calls != want {
+			t.Errorf("%d calls, want %d", calls, want)
+		}
+	}
 }
