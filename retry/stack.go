@@ -21,12 +21,12 @@ func (s *stack[T]) push(item T) {
 
 func (s *stack[T]) pop() T {
 	s.len--
-	return s.at(s.len)
+	return *s.at(s.len)
 }
 
-func (s *stack[T]) at(i int) T {
+func (s *stack[T]) at(i int) *T {
 	if i < inlineItems {
-		return s.inline[i]
+		return &s.inline[i]
 	}
-	return s.overflow[i-inlineItems]
+	return &s.overflow[i-inlineItems]
 }

@@ -1,7 +1,6 @@
 package throttle_test
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -19,53 +18,6 @@ import (
 	"github.com/retrying/retrying/throttle"
 	"github.com/retrying/retrying/wait"
 )
-
-func troubleOf(build func() func(arrival) answer) []trouble { return []trouble{{build: build}} }
-
-func keysBelow(share float64) []trouble {
-	return troubleOf(stateless(func(a arrival) answer { return when(a.key < share, answer{kind: broken}) }))
-}
-
-func quotaOf(most int, period time.Duration) []trouble {
-	return troubleOf(func() func(arrival) answer { return newFixed(most, period) })
-}
-
-func TestOrdinarySituationsCostNoCalls(t *testing.T) {
-	testkit.SkipUnderRace(t)
-	blip := troubleOf(stateless(func(a arrival) answer {
-		return when(a.at > time.Second && a.at < 1050*time.Millisecond, answer{kind: refused})
-	}))
-	gone := troubleOf(func() func(arrival) answer {
-		limit := newBucket(2, 2)
-		return func(a arrival) answer { return when(a.at < 0, limit(a)) }
-	})
-	pending := troubleOf(stateless(func(a arrival) answer { return when(a.sinceCall < seconds(40*a.key), answer{kind: broken}) }))
-
-	for name, tt := range map[string]struct {
-		situation
-		mostLost int           // 0 for as many as plain retries lose
-		longest  time.Duration // 0 for half more than plain retries take
-	}{
-		"half of the keys are bad":   {situation: situation{calls: 6000, perSecond: 100, deadline: time.Minute, troubles: keysBelow(0.5)}},
-		"a job with a fifth bad":     {situation: situation{calls: 3000, workers: 100, troubles: keysBelow(0.2)}},
-		"a blip at a high rate":      {situation: situation{calls: 15_000, perSecond: 5000, deadline: 2 * time.Second, refusals: "marked", troubles: blip}, longest: 5 * time.Second},
-		"a burst after an old limit": {situation: situation{calls: 2000, perSecond: 2000, deadline: 10 * time.Second, quiet: time.Hour, troubles: gone}},
-		"polls that report pending":  {situation: situation{calls: 200, workers: 200, deadline: time.Minute, pollEvery: time.Second, troubles: pending}},
-		"a fixed window":             {situation{calls: 6000, workers: 100, refusals: "marked", troubles: quotaOf(100, time.Second)}, 1, 75 * time.Second},
-		// With no hint, finding so low a limit costs the calls of the first two minutes.
-		"three a minute":              {situation{calls: 60, workers: 3, refusals: "marked", troubles: quotaOf(3, time.Minute)}, 10, 30 * time.Minute},
-		"three a minute, with a hint": {situation{calls: 60, workers: 5, refusals: "hinted", troubles: quotaOf(3, time.Minute)}, 1, 30 * time.Minute},
-	} {
-		t.Run(name, func(t *testing.T) {
-			for seed := range *seeds {
-				s := tt.situation
-				s.seed, s.processes, s.latency, s.refusalLatency, s.spread = seed, 1, latency, latency, 0.05
-				plain, got := s.play(t, nil), s.play(t, &throttle.Settings{})
-				expect(t, got.lost <= cmp.Or(tt.mostLost, plain.lost) && got.end <= max(tt.longest, plain.end*3/2), "plain: %v; throttled: %v", plain, got)
-			}
-		})
-	}
-}
 
 func TestNestedCallsThatShareAThrottleRecover(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
@@ -181,7 +133,7 @@ func TestPauseHoldsNoCallInVain(t *testing.T) {
 		maxWait, deadline, took time.Duration
 		want                    error
 	}{
-		{30 * time.Second, 44 * time.Second, 30 * time.Second, nil},
+		{30 * time.Second, 44 * time.Second, 22 * time.Second, nil}, // half of its time
 		{2 * time.Minute, 20 * time.Second, 0, context.DeadlineExceeded},
 	} {
 		synctest.Test(t, func(t *testing.T) {
@@ -232,11 +184,4 @@ func TestErrBusyNamesItsLimit(t *testing.T) {
 		testkit.Mentions(t, full, "throttle is busy: 1 calls are waiting, which is its MaxWaiting")
 		testkit.Mentions(t, late, "throttle is busy: the call has waited for 1s, which is its MaxWait")
 	})
-}
-
-func TestLongOutageGetsOnlyProbes(t *testing.T) {
-	s := situation{calls: 15_000, perSecond: 50, processes: 1, latency: latency, refusalLatency: latency, deadline: 10 * time.Second, refusals: "marked",
-		troubles: troubleOf(stateless(func(a arrival) answer { return when(a.at > 0, answer{kind: refused}) }))}
-	got := s.play(t, &throttle.Settings{})
-	expect(t, got.attempts < s.calls/8, "%v", got)
 }

@@ -1,12 +1,18 @@
 // Package throttle makes the calls to one dependency back off together.
 //
-// With retries alone, each call learns by itself that the server is refusing,
-// and the others keep sending. A [Throttle] is one queue in front of the
-// attempts, first ones included, that finds the pace which the dependency
-// accepts. So a rate limit or an outage delays calls, and does not lose them.
+// With retries alone, each call has to find out by itself that a server is refusing
+// requests, and the other calls keep sending. A [Throttle] is a queue in front of all
+// attempts, first attempts included. It finds the rate that the dependency accepts, so
+// that a rate limit or an outage delays calls and does not make them fail.
 //
-// A Throttle is a retry.Option. Make one for each dependency, and give it to
-// every policy that calls that dependency.
+// A Throttle is a retry.Option. Make one for each rate limit of a dependency, and give
+// it to every policy whose calls count against that limit:
+//
+//	orders := retry.MustNew(retry.Standard(), throttle.New(throttle.Settings{}))
+//
+// If you know the limit, set [Settings.PerSecond]. To share that limit between
+// processes, also set [Settings.Store]. The page docs/throttle.md gives the throttle's
+// rules, its figures and its weaknesses.
 package throttle
 
 import (
@@ -21,69 +27,70 @@ import (
 	"github.com/retrying/retrying/internal/spec"
 )
 
-// ErrBusy is matched by the reason when a call gives up in the queue: it has
-// waited for MaxWait, has found MaxWaiting calls there, or has a deadline that
-// comes before the end of a pause. The message says which.
+// ErrBusy matches the error of a call that has given up in the queue. The call has
+// waited for MaxWait, has found MaxWaiting calls in the queue, or cannot get a turn
+// before its deadline. The message says which.
 var ErrBusy = errors.New("throttle is busy")
 
-// Settings configure a [Throttle]. A zero field takes its default. A field that
-// is negative or not finite makes every policy with the throttle invalid.
+// Settings configure a [Throttle]. A field that is zero takes its default. If a field is
+// negative or not finite, every policy with the throttle is invalid.
 type Settings struct {
-	// PerSecond is a limit that is known: attempts are spaced evenly, and never go
-	// faster. The default is none.
+	// PerSecond is a rate limit that you know. Attempts are spaced evenly, and never
+	// start faster than this. By default there is no such limit.
 	PerSecond float64
 
-	// MaxWait is the longest that one call may spend in the queue, over all of its
-	// attempts since it last made retry.Progress. The default is 2m.
+	// MaxWait is the longest time that one call may spend in the queue, over all of its
+	// attempts. The count starts again when an attempt reports retry.Progress. The
+	// default is two minutes.
 	MaxWait time.Duration
 
-	// MaxWaiting is the most calls in the queue. The default is 10,000, and unless
-	// there is a PerSecond, attempts beyond the default go unpaced and do not fail.
+	// MaxWaiting is the most calls that may wait in the queue. A further call fails with
+	// [ErrBusy]. The default is 10,000, but under the default a further call fails only
+	// if PerSecond holds it back. Otherwise it makes its attempt out of turn.
 	MaxWaiting int
 
-	// IsFailure judges an attempt. By default a failure is an error that is
-	// retryable or marked retry.Overloaded, or an expired deadline. An attempt that
-	// panicked, or that failed because its caller cancelled it, counts as nothing,
-	// and one that made progress as a success; IsFailure is not asked about those.
+	// IsFailure says whether an attempt counts as a failure. By default, a failure is an
+	// error that is retryable or marked retry.Overloaded, or an expired deadline.
 	//
-	// The strict form never guesses, and suits polls and keys that always fail:
+	// IsFailure is not asked about every attempt. An attempt that panicked, or that its
+	// caller cancelled, is not counted. One that reported progress is a success.
+	//
+	// The strict form counts only errors that are marked as overload. Use it for polls,
+	// and for jobs in which many keys always fail:
 	//
 	//	IsFailure: func(a attempt.Info) bool { return a.Overloaded }
 	IsFailure func(attempt.Info) bool
 
-	// Store, if set, makes PerSecond the limit for all the throttles that share it
-	// together, and a pause hold for all of them. It needs a PerSecond.
+	// Store makes PerSecond the limit for all throttles with the same store together, and
+	// makes a pause hold for all of them. It needs a PerSecond. By default there is no store.
 	Store Store
 
-	// OnStoreError, if set, hears of each error of the Store, and of its silence. It
-	// runs on a goroutine of the throttle's own, about once a second while that lasts.
+	// OnStoreError, if set, is called when the Store returns an error, panics or does not
+	// answer in time. It runs on a goroutine of the throttle's own, about once a second
+	// for as long as the trouble lasts and calls are made.
 	OnStoreError func(error)
 }
 
-// A Throttle holds nothing back while retries alone can cope. When most attempts
-// fail it paces them, first come first served, and it speeds up again as failures
-// fall. When everything fails it sends only probes. A Retry-After that three
-// failures in a row confirm pauses all calls. Failures that slowing down does not
-// cure do not hold it down.
+// A Throttle holds nothing back while retries alone can cope. When over two attempts in
+// five fail, it paces the attempts at the rate that the dependency has lately served, and
+// it speeds up again as they succeed. When all attempts fail, it sends only probes. When
+// three attempts in a row get a Retry-After, it pauses all calls.
 //
-// Errors marked retry.Overloaded and timeouts set the pace. Until it has seen a
-// mark, other failures do too, but never below one attempt a second.
+// The pace is an estimate. So a call follows it for at most half of the time to its
+// deadline, and then makes its attempt out of turn. A call can fail in the queue only
+// because of PerSecond, a MaxWaiting that you have set, a pause or an outage.
 //
-// The pace is an estimate, so a call that can wait no longer makes its attempt out
-// of turn. Only PerSecond, a pause, an outage or a MaxWaiting that you have set can
-// make a call fail in the queue.
+// Waiting in the queue is not an attempt. It costs no budget token, holds no probe of a
+// circuit breaker, and does not count against retry.AttemptTimeout. The wait ends with
+// the call's context, and no retry starts after the limit of stop.Within.
 //
-// Waiting in the queue is no attempt, costs no budget token, holds no breaker
-// probe, and is outside retry.AttemptTimeout. It ends with the call's context,
-// and no retry starts past stop.Within.
+// Nested calls may share a throttle. An attempt passes its turn on to the first call that
+// is made with the attempt's context.
 //
-// Nested calls may share a throttle: an attempt passes its turn on to the first
-// call that is made with its context.
-//
-// A Throttle is safe for concurrent use. Unless it has a [Store], it has no goroutine and no
-// clock: it waits through the policy of each call, so the policies that share one should
-// share a clock. If the time goes back, it forgets what it has learned. The zero
-// value is invalid.
+// A Throttle is safe for concurrent use. Unless it has a [Store], it starts no goroutine.
+// It waits on the clock of each call's policy, so policies that share a throttle should
+// share a clock too. If the time goes back, the throttle forgets what it has learned.
+// The zero value is invalid.
 type Throttle struct{ queue *queue }
 
 // New returns a throttle that has seen no failure.
@@ -96,20 +103,24 @@ func New(s Settings) *Throttle {
 	return t
 }
 
-// Rate returns the attempts a second that the throttle allows as of the last
-// attempt, apart from any pause. It is +Inf while it holds nothing back.
+// Rate returns the attempts a second that the pace and PerSecond allow, as of the last
+// attempt. It is +Inf while neither holds anything back. Pauses and the gaps between
+// probes do not show in it.
 func (t *Throttle) Rate() float64 {
 	if !t.made() {
 		return math.Inf(1)
 	}
 	t.queue.mu.Lock()
 	defer t.queue.mu.Unlock()
-	return t.queue.rate()
+	if t.queue.perSecond > 0 {
+		return min(t.queue.pace.Rate(), t.queue.perSecond)
+	}
+	return t.queue.pace.Rate()
 }
 
-// SetPerSecond changes the limit, also for the calls that are waiting. 0 lifts it,
-// unless there is a Store. A bad value gives an error
-// and changes nothing.
+// SetPerSecond changes the limit, also for the calls that are waiting. A value of 0 lifts
+// the limit, which is not allowed if there is a Store. A bad value gives an error and
+// changes nothing.
 func (t *Throttle) SetPerSecond(perSecond float64) error {
 	if !t.made() {
 		return errors.New("throttle.SetPerSecond: " + zeroAdvice)
@@ -128,11 +139,11 @@ func (t *Throttle) Waiting() int {
 	}
 	t.queue.mu.Lock()
 	defer t.queue.mu.Unlock()
-	return t.queue.waiters.Len()
+	return t.queue.waiting()
 }
 
-// Of returns the last throttle of a *retry.Policy, or nil if it has none. It reaches
-// one that package keyed or config has made.
+// Of returns the last throttle of a *retry.Policy, or nil if it has none. Use it to
+// reach a throttle that package keyed or config has made.
 func Of(policy interface{ Apply(*spec.Spec) }) *Throttle {
 	all := spec.LayerOf(policy).Throttles
 	if len(all) == 0 {

@@ -67,7 +67,7 @@ func TestScheduleNumbers(t *testing.T) {
 }
 
 func TestExtremePoliciesStillDraw(t *testing.T) {
-	testkit.SkipUnderRace(t)
+	testkit.SkipSimulation(t)
 	for _, policy := range []string{"attempts=2 base_delay=1ns", "base_delay=1000h", "max_elapsed=1s", "factor=1e300", "jitter=20%", "attempts=unlimited max_elapsed=1m"} {
 		for _, command := range []string{"schedule", "herd"} {
 			picture := filepath.Join(t.TempDir(), "chart.svg")
@@ -115,7 +115,7 @@ func TestBadInputGetsOneLine(t *testing.T) {
 }
 
 func TestPicturesInTheManualAreCurrent(t *testing.T) {
-	testkit.SkipUnderRace(t)
+	testkit.SkipSimulation(t)
 	for name, args := range map[string][]string{"herd.svg": {"herd"}, "outage.svg": {"compare", "-scenario", "outage"}} {
 		picture := filepath.Join(t.TempDir(), name)
 		retrysim(append(args, "-svg", picture)...)
@@ -127,7 +127,7 @@ func TestPicturesInTheManualAreCurrent(t *testing.T) {
 }
 
 func TestGuardsInThePolicyRunOnlyAsARowOfCompare(t *testing.T) {
-	testkit.SkipUnderRace(t)
+	testkit.SkipSimulation(t)
 	for _, command := range []string{"schedule", "herd", "outage", "compare"} {
 		plain, _, _ := retrysim(command, "-csv", "-policy", "attempts=3")
 		guarded, _, _ := retrysim(command, "-csv", "-policy", "attempts=3 rate=90/s breaker=on budget=1%")

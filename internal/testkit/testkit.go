@@ -96,11 +96,11 @@ func Property(t *testing.T, property func(*rapid.T)) {
 	rapid.Check(t, property)
 }
 
-// SkipUnderRace skips a large run that checks figures, in which the race detector
-// would find nothing that a small one does not.
-func SkipUnderRace(t *testing.T) {
+// SkipSimulation skips a long simulation under -short. It also skips it under the race
+// detector, which would find nothing there that a small test does not show.
+func SkipSimulation(t *testing.T) {
 	t.Helper()
-	if Race {
-		t.Skip("too large for the race detector")
+	if Race || testing.Short() {
+		t.Skip("a long simulation, which runs without -short and -race")
 	}
 }

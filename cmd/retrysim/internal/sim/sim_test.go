@@ -25,7 +25,7 @@ func within(t *testing.T, what string, got, want, tolerance float64) {
 
 // The wanted figures are the means that AWS's own simulator gives for 100 clients.
 func TestContentionMatchesThePublishedExperiment(t *testing.T) {
-	testkit.SkipUnderRace(t)
+	testkit.SkipSimulation(t)
 	want := map[string]struct{ writes, ms float64 }{
 		"none": {2422, 2029}, "exponential": {1851, 63167}, "equal jitter": {811, 6550},
 		"full jitter": {797, 4894}, "decorrelated": {1002, 4664},
@@ -85,7 +85,7 @@ func TestHerdLosesNoArrival(t *testing.T) {
 }
 
 func TestOutageShowsWhatTheGuardsDo(t *testing.T) {
-	testkit.SkipUnderRace(t)
+	testkit.SkipSimulation(t)
 	loads := testkit.Must(sim.Outage(config.Retry{}, 1, 100, 45*time.Second))
 	plain, budget, breaker := loads[0], loads[1], loads[2]
 	within(t, "plain load late in the outage", float64(plain.PerSecond[50]), 600, 0.15)
@@ -97,7 +97,7 @@ func TestOutageShowsWhatTheGuardsDo(t *testing.T) {
 }
 
 func TestThrottleLosesFewCallsInEveryScenario(t *testing.T) {
-	testkit.SkipUnderRace(t)
+	testkit.SkipSimulation(t)
 	for _, scenario := range sim.Scenarios() {
 		trials := testkit.Must(scenario.Compare(config.Retry{}, 1))
 		for _, trial := range trials {
