@@ -2,10 +2,14 @@
 //
 //	throttle.New(throttle.Settings{PerSecond: 50, Store: retryredis.New(client, "openai")})
 //
-// A limit is one string key, "retrying:throttle:v1:" and its name. It holds two
-// times of the server's clock, in microseconds since 1970, with a space between
-// them: that of the next free turn, and the end of the pause. It expires a second
-// after the later one. Anything else in the key is overwritten.
+// Each limit is one string key, whose name is "retrying:throttle:v1:" followed by the
+// name of the limit. The key holds two times with a space between them: the time of the
+// next free turn, and the end of the pause. Both are by the server's clock, in
+// microseconds since 1970. The key expires a second after the later time. Anything else
+// that is found in the key is overwritten.
+//
+// If the server has access control lists, the client's user needs the keys
+// retrying:throttle:* and the commands EVAL, EVALSHA, TIME, GET, SET and PTTL.
 package retryredis
 
 import (
@@ -37,20 +41,25 @@ const keyPrefix = "retrying:throttle:v1:"
 // If the client is nil or the name is empty, it returns nil. That makes a throttle's
 // policy invalid, and its methods return an error.
 func New(client redis.Scripter, name string) *Store {
-	if v := reflect.ValueOf(client); name == "" || !v.IsValid() || v.Kind() == reflect.Pointer && v.IsNil() {
+	v := reflect.ValueOf(client)
+	isNil := !v.IsValid() || (v.Kind() == reflect.Pointer && v.IsNil())
+	if isNil || name == "" {
 		return nil
 	}
 	return &Store{client, []string{keyPrefix + name}}
 }
 
-// Both scripts begin with this. A time that lies beyond the key's expiry was not
-// written by them, or by this clock.
+// Both scripts begin with this. A key of another type counts as empty, and any other
+// error of GET is returned. A time that lies beyond the key's expiry is ignored, because
+// these scripts cannot have written it.
 const loadAndSave = `
 local clock = redis.call('TIME')
 local now = clock[1] * 1000000 + clock[2]
 local free, paused = 0, 0
 local value = redis.pcall('GET', KEYS[1])
-if type(value) == 'string' then
+if type(value) == 'table' and not string.find(value.err, 'WRONGTYPE') then
+	return value
+elseif type(value) == 'string' then
 	local a, b = string.match(value, '^(%d+) (%d+)$')
 	if a and math.max(a + 0, b + 0) <= now + redis.call('PTTL', KEYS[1]) * 1000 then
 		free, paused = a + 0, b + 0

@@ -10,7 +10,6 @@ import (
 	"net"
 	"os"
 	"os/exec"
-	"slices"
 	"strings"
 	"sync/atomic"
 	"syscall"
@@ -27,6 +26,8 @@ import (
 )
 
 const key = "retrying:throttle:v1:api"
+
+func succeed(context.Context) error { return nil }
 
 func check(tb testing.TB, err error) {
 	tb.Helper()
@@ -99,10 +100,19 @@ func TestRedisKeepsTheContract(t *testing.T) {
 	testContract(t, func(name string) throttle.Store { return retryredis.New(s, name+`']) error("{x}`) })
 }
 
-func TestClusterKeepsTheContract(t *testing.T) {
-	s := newServer(t, "--cluster-enabled", "yes", "--cluster-port", freePort(t), "--cluster-announce-ip", "127.0.0.1")
-	check(t, s.Do(t.Context(), "CLUSTER", "ADDSLOTSRANGE", 0, 16383).Err())
+func newClusterNode(t *testing.T) (node *server, busPort string) {
+	busPort = freePort(t)
+	return newServer(t, "--cluster-enabled", "yes", "--cluster-port", busPort, "--cluster-announce-ip", "127.0.0.1", "--repl-diskless-sync-delay", "0"), busPort
+}
+
+func (s *server) awaitCluster(t *testing.T) {
 	await(t, "the cluster", func() bool { return strings.Contains(s.ClusterInfo(t.Context()).Val(), "cluster_state:ok") })
+}
+
+func TestClusterKeepsTheContract(t *testing.T) {
+	s, _ := newClusterNode(t)
+	check(t, s.Do(t.Context(), "CLUSTER", "ADDSLOTSRANGE", 0, 16383).Err())
+	s.awaitCluster(t)
 	cluster := redis.NewClusterClient(&redis.ClusterOptions{Addrs: []string{s.Options().Addr}})
 	defer cluster.Close()
 	testContract(t, func(name string) throttle.Store { return retryredis.New(cluster, name) })
@@ -199,35 +209,3 @@ func TestBadArguments(t *testing.T) {
 	}
 }
 
-func BenchmarkEightClientsShare50(b *testing.B) {
-	each, sum := share(50, 10*time.Second, newServer(b).stores(b, 8)...)
-	b.ReportMetric(float64(sum)/10, "attempts/s")
-	b.ReportMetric(float64(slices.Min(each))/10, "least/s")
-	b.ReportMetric(float64(slices.Max(each))/10, "most/s")
-}
-
-type farStore struct{ throttle.Store }
-
-func (f farStore) Reserve(ctx context.Context, turns int, gap, within time.Duration) (time.Duration, error) {
-	time.Sleep(time.Millisecond)
-	defer time.Sleep(time.Millisecond)
-	return f.Store.Reserve(ctx, turns, gap, within)
-}
-
-func BenchmarkOneClientAt2000With2msTrips(b *testing.B) {
-	_, sum := share(2000, 5*time.Second, farStore{newServer(b).stores(b, 1)[0]})
-	b.ReportMetric(float64(sum)/5, "attempts/s")
-}
-
-func BenchmarkReserve(b *testing.B) {
-	store := newServer(b).stores(b, 1)[0]
-	b.SetParallelism(16)
-	b.ResetTimer()
-	b.RunParallel(func(pb *testing.PB) {
-		for pb.Next() {
-			if _, err := store.Reserve(b.Context(), 1, time.Microsecond, time.Hour); err != nil {
-				b.Error(err)
-			}
-		}
-	})
-}
