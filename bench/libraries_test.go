@@ -86,10 +86,9 @@ var libraries = []library{
 	}},
 	{"sethvargo", func(ctx context.Context, w *work, pause time.Duration) func() error {
 		w.err = sethvargo.RetryableError(w.err)
-		constant, fn := sethvargo.BackoffFunc(func() (time.Duration, bool) { return pause, false }), w.getCtx
+		schedule, fn := sethvargo.WithMaxRetries(attempts-1, func(uint64) (time.Duration, bool) { return pause, false }), w.getCtx
 		return func() error {
-			// The limit holds the count, so it cannot be reused.
-			_, err := sethvargo.DoValue(ctx, sethvargo.WithMaxRetries(attempts-1, constant), fn)
+			_, err := sethvargo.DoValue(ctx, schedule, fn)
 			return err
 		}
 	}},

@@ -33,14 +33,22 @@ func (t *turnstile) Sleep(ctx context.Context, d time.Duration) error {
 	return ctx.Err()
 }
 
-// BenchmarkQueue measures a call that goes through a throttle's queue, by the length of that.
+// BenchmarkIdleThrottle measures a success under a throttle that holds nothing back.
+func BenchmarkIdleThrottle(b *testing.B) {
+	ctx, w := b.Context(), new(work)
+	policy, run := retry.MustNew(throttle.New(throttle.Settings{})), w.runCtx
+	measureEach(b, contender{"retrying", func() error { return retry.Do(ctx, run, policy) }})
+}
+
+// BenchmarkQueue measures a call that goes through a throttle's queue, by the queue's length.
 func BenchmarkQueue(b *testing.B) {
-	for _, length := range []int{1000, 10_000} {
+	for _, length := range []int{1000, 10_000, 100_000} {
 		b.Run(fmt.Sprintf("waiting=%d/lib=retrying", length), func(b *testing.B) {
 			ctx, cancel := context.WithCancel(b.Context())
 			clk := &turnstile{Clock: clock.Real(), turn: make(chan struct{})}
-			queue := throttle.New(throttle.Settings{PerSecond: 1, MaxWait: 24 * time.Hour})
+			queue := throttle.New(throttle.Settings{PerSecond: 1, MaxWait: 1000 * time.Hour, MaxWaiting: length})
 			policy := retry.MustNew(queue, retry.WithClock(clk))
+			before := memory()
 			var callers sync.WaitGroup
 			for range length {
 				callers.Go(func() {
@@ -52,7 +60,10 @@ func BenchmarkQueue(b *testing.B) {
 			for queue.Waiting() < length {
 				runtime.Gosched()
 			}
+			after := memory()
+			used := after.HeapAlloc + after.StackInuse - before.HeapAlloc - before.StackInuse
 			measure(b, func() error { clk.turn <- struct{}{}; return nil })
+			b.ReportMetric(float64(used)/float64(length), "B/waiter")
 			cancel()
 			callers.Wait()
 		})

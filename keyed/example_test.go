@@ -19,8 +19,8 @@ func Example() {
 	transport := &retryhttp.Transport{PolicyFor: func(r *http.Request) *retry.Policy { return hosts.For(r.URL.Host) }}
 
 	policy := hosts.For("localhost:1")
-	err := throttle.Of(policy).SetPerSecond(5) // also for those who wait; 0 lifts the limit
-	breaker.Of(policy).ForceOpen()             // until Reset
+	err := throttle.Of(policy).SetPerSecond(5) // also for calls that are waiting; 0 lifts the limit
+	breaker.Of(policy).ForceOpen()             // until you call Reset
 
 	fmt.Println(err)
 	_, err = (&http.Client{Transport: transport}).Get("http://localhost:1")

@@ -25,7 +25,7 @@ func fail(context.Context) error { return errDown }
 func withBreaker(int) (*retry.Policy, error) { return retry.New(breaker.New(breaker.Settings{})) }
 
 func TestAMillionKeysLeaveTheHeapFlatAndAnOpenBreakerSurvives(t *testing.T) {
-	testkit.SkipUnderRace(t)
+	testkit.SkipSimulation(t)
 	p := keyed.New(10_000, withBreaker)
 	open := p.For(-1)
 	breaker.Of(open).ForceOpen()
