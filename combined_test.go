@@ -190,10 +190,12 @@ func TestReconnectLoopsAreStillRunningAfterAYear(t *testing.T) {
 		testkit.Together(2, func(loop int) {
 			attempts := 0
 			_, err := s.wrap(func(context.Context) (int, error) {
-				if attempts++; attempts%2 == 0 && refusal.err != nil { // the first try to reconnect
+				attempts++
+				if attempts%2 == 0 && refusal.err != nil { // the first try to reconnect
 					return 0, refusal.err
 				}
-				if time.Sleep(spell + time.Duration(loop)); time.Since(start) < year {
+				time.Sleep(spell + time.Duration(loop))
+				if time.Since(start) < year {
 					return 0, broke
 				}
 				return 0, nil

@@ -25,7 +25,8 @@ import (
 func TestRetryWhileNil(t *testing.T) {
 	fake, calls := clock.NewFake(), 0
 	find := retry.Wrap(func() (*int, error) {
-		if calls++; calls < 4 {
+		calls++
+		if calls < 4 {
 			return nil, nil
 		}
 		return &calls, nil

@@ -50,7 +50,8 @@ func (s script) play(t *testing.T, call port) (waits []time.Duration, ending str
 	synctest.Test(t, func(*testing.T) {
 		calls, last := 0, time.Now()
 		err := call(func() byte {
-			if calls++; calls > 1 {
+			calls++
+			if calls > 1 {
 				waits, last = append(waits, time.Since(last)), time.Now()
 			}
 			return s[min(calls, len(s))-1]
@@ -114,8 +115,8 @@ func drawCenkalti(version int) func(*rand.Rand) pairing {
 		p := pairing{
 			settings: fmt.Sprint(initial, limit, elapsed, factor, random, tries),
 			ours:     underPolicy(fromCenkalti(initial, limit, elapsed, factor, random, tries), errFlaky, retry.Permanent(errFlaky)),
-			differs: random > 1 || factor < 1 && factor != 0 || limit < 0 ||
-				version == 4 && (factor == 0 || limit == 0 || elapsed < 0),
+			differs: random > 1 || (factor < 1 && factor != 0) || limit < 0 ||
+				(version == 4 && (factor == 0 || limit == 0 || elapsed < 0)),
 		}
 		p.theirs = func(next func() byte) (err error) {
 			switch version {
@@ -147,7 +148,7 @@ func drawAvast(version int) func(*rand.Rand) pairing {
 		return pairing{
 			settings: fmt.Sprint(attempts, delay, limit, jitter),
 			ours:     underPolicy(fromAvast(attempts, delay, limit, jitter), errFlaky, retry.Permanent(errFlaky)),
-			differs:  jitter < 0 || jitter == 0 && version == 4,
+			differs:  jitter < 0 || (jitter == 0 && version == 4),
 			theirs: func(next func() byte) error {
 				if version == 4 {
 					return avast4.Do(marking(next, errFlaky, avast4.Unrecoverable(errFlaky)),
@@ -229,7 +230,7 @@ func (p pairing) compare(t *testing.T, s script) (problem string) {
 	drawn := make([][]time.Duration, len(most))
 	for range runs {
 		waits, ending := s.play(t, p.theirs)
-		if len(waits) > len(least) || len(waits) < len(most) || ending != firstEnding && ending != lastEnding {
+		if len(waits) > len(least) || len(waits) < len(most) || (ending != firstEnding && ending != lastEnding) {
 			return fmt.Sprintf("it waits %v and ends in %s; we wait from %v to %v and end in %s", waits, ending, least, most, lastEnding)
 		}
 		for n := range drawn {
@@ -269,7 +270,10 @@ func TestEndlessLoopOnATicker(t *testing.T) {
 		err := endless(ctx, func(context.Context) error {
 			at = append(at, time.Since(start))
 			time.Sleep(300 * time.Millisecond)
-			return map[bool]error{true: errFlaky}[len(at) != 3]
+			if len(at) == 3 {
+				return nil
+			}
+			return errFlaky
 		}, ticking(wait.Exponential(time.Second, time.Minute)))
 		if fmt.Sprint(at, time.Since(start)) != "[0s 1s 3s 4s 6s 10s] 12s" || !errors.Is(err, io.EOF) {
 			t.Errorf("attempts at %v, and the end after %v: %v", at, time.Since(start), err)

@@ -202,15 +202,17 @@ func TestLostProbeIsFreed(t *testing.T) {
 		},
 		"OnChange panics": {breaker.Settings{OnChange: func(_, _ breaker.State) { fault() }}, func(r *rig) { _ = r.call(nil) }},
 	} {
-		r := halfOpen(t, tt.settings)
-		armed = true
-		testkit.Equal(t, name, testkit.Recovered(func() { tt.lose(r) }) != nil, strings.HasSuffix(name, "panics"))
-		armed = false
+		t.Run(name, func(t *testing.T) {
+			r := halfOpen(t, tt.settings)
+			armed = true
+			testkit.Equal(t, name, testkit.Recovered(func() { tt.lose(r) }) != nil, strings.HasSuffix(name, "panics"))
+			armed = false
 
-		finish, _ := r.begin()
-		testkit.Is(t, r.call(nil), breaker.ErrOpen) // it was freed only once
-		finish(nil)
-		testkit.Equal(t, name, r.changes, []string{"closed>open", "open>half-open", "half-open>closed"})
+			finish, _ := r.begin()
+			testkit.Is(t, r.call(nil), breaker.ErrOpen) // it was freed only once
+			finish(nil)
+			testkit.Equal(t, name, r.changes, []string{"closed>open", "open>half-open", "half-open>closed"})
+		})
 	}
 }
 
@@ -268,11 +270,13 @@ func TestImpossibleSettingsNameTheField(t *testing.T) {
 		"make one with breaker.New":                                 {},
 		"nil *breaker.Breaker":                                      nil,
 	} {
-		_, err := retry.New(b)
-		testkit.Is(t, err, retry.ErrInvalidPolicy)
-		testkit.Mentions(t, err, want)
-		b.Reset()
-		testkit.Equal(t, "state", b.State(), breaker.Closed)
+		t.Run(want, func(t *testing.T) {
+			_, err := retry.New(b)
+			testkit.Is(t, err, retry.ErrInvalidPolicy)
+			testkit.Mentions(t, err, want)
+			b.Reset()
+			testkit.Equal(t, "state", b.State(), breaker.Closed)
+		})
 	}
 }
 
@@ -297,7 +301,10 @@ func TestBreakerSharedByNestedCallsCloses(t *testing.T) {
 				for range 3 {
 					inner := fn
 					fn = func(ctx context.Context) error {
-						if err := retry.Do(map[bool]context.Context{true: ctx, false: t.Context()}[passDown], inner, r.policy); err != nil {
+						if !passDown {
+							ctx = t.Context()
+						}
+						if err := retry.Do(ctx, inner, r.policy); err != nil {
 							return relay(err)
 						}
 						return nil

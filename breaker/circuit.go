@@ -175,7 +175,8 @@ func (c *circuit) count(failed bool, now time.Time) {
 		c.hasFailures.Store(failures > 0)
 		trip = failures >= c.Failures
 	} else if !failed {
-		if c.passed++; c.passed == c.Probes {
+		c.passed++
+		if c.passed == c.Probes {
 			c.enter(Closed)
 		}
 	}

@@ -58,7 +58,8 @@ func (m *model) finish(era int, outcome error) {
 	case outcome != nil:
 		m.enter(breaker.Open)
 	default:
-		if m.passed++; m.passed == m.Probes {
+		m.passed++
+		if m.passed == m.Probes {
 			m.enter(breaker.Closed)
 		}
 	}
@@ -83,7 +84,8 @@ func TestBreakerAgreesWithAPlainModel(t *testing.T) {
 		begin := func(t *rapid.T) {
 			finish, admitted := r.begin()
 			testkit.Equal(t, "admitted", admitted, m.admit())
-			if era := m.era; admitted {
+			if admitted {
+				era := m.era
 				inFlight = append(inFlight, func(outcome error) { finish(outcome); m.finish(era, outcome) })
 			}
 		}

@@ -62,7 +62,8 @@ func New(s Settings) *Budget {
 // an invalid budget.
 func (b *Budget) Tokens() float64 {
 	var check spec.Spec
-	if b.Apply(&check); len(check.Problems) > 0 {
+	b.Apply(&check)
+	if len(check.Problems) > 0 {
 		return 0
 	}
 	return b.account.tokens()

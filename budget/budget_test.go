@@ -25,7 +25,8 @@ var errDown = errors.New("down")
 // many attempts it made.
 func attempts(failures int, opts ...retry.Option) (n int, err error) {
 	err = retry.Do(context.Background(), func(context.Context) error {
-		if n++; n <= failures {
+		n++
+		if n <= failures {
 			return errDown
 		}
 		return nil
@@ -36,10 +37,12 @@ func attempts(failures int, opts ...retry.Option) (n int, err error) {
 func TestSpentBudgetEndsTheCallWithoutSleeping(t *testing.T) {
 	b, c := budget.New(budget.Settings{Burst: 2}), clock.NewFake()
 	for _, want := range []int{3, 1, 1} { // first attempts still run
-		n, err := attempts(9, b, wait.Fixed(time.Second), retry.WithClock(c))
-		testkit.Equal(t, "attempts", n, want)
-		testkit.Is(t, err, budget.ErrSpent, errDown)
-		testkit.Mentions(t, err, "(retry budget is spent): down")
+		t.Run(fmt.Sprint(want), func(t *testing.T) {
+			n, err := attempts(9, b, wait.Fixed(time.Second), retry.WithClock(c))
+			testkit.Equal(t, "attempts", n, want)
+			testkit.Is(t, err, budget.ErrSpent, errDown)
+			testkit.Mentions(t, err, "(retry budget is spent): down")
+		})
 	}
 	testkit.Equal(t, "sleeps", len(c.Sleeps()), 2)
 	testkit.Equal(t, "tokens", b.Tokens(), 0.2)
@@ -50,14 +53,16 @@ func TestFractionsAddUpToWholeTokens(t *testing.T) {
 		ratio         float64
 		calls, tokens int
 	}{{0, 10, 1}, {1.0 / 3, 3, 1}, {0.29, 100, 29}, {0.0001, 10_000, 1}, {2.5, 2, 5}, {math.MaxFloat64, 1, 30}} {
-		b := budget.New(budget.Settings{Ratio: tt.ratio, Burst: 30})
-		_, _ = attempts(99, b)
-		testkit.Equal(t, "tokens when spent", b.Tokens(), 0)
-		for range tt.calls - 1 {
-			_, _ = attempts(0, b)
-		}
-		n, _ := attempts(99, b)
-		testkit.Equal(t, fmt.Sprint("retries at ", tt.ratio), n-1, tt.tokens)
+		t.Run(fmt.Sprint(tt.ratio, " ", tt.calls), func(t *testing.T) {
+			b := budget.New(budget.Settings{Ratio: tt.ratio, Burst: 30})
+			_, _ = attempts(99, b)
+			testkit.Equal(t, "tokens when spent", b.Tokens(), 0)
+			for range tt.calls - 1 {
+				_, _ = attempts(0, b)
+			}
+			n, _ := attempts(99, b)
+			testkit.Equal(t, fmt.Sprint("retries at ", tt.ratio), n-1, tt.tokens)
+		})
 	}
 }
 
@@ -104,10 +109,12 @@ func TestImpossibleSettingsNameTheField(t *testing.T) {
 		"make one with budget.New":         {},
 		"nil *budget.Budget":               nil,
 	} {
-		_, err := retry.New(b)
-		testkit.Is(t, err, retry.ErrInvalidPolicy)
-		testkit.Mentions(t, err, want)
-		testkit.Equal(t, "tokens", b.Tokens(), 0)
+		t.Run(want, func(t *testing.T) {
+			_, err := retry.New(b)
+			testkit.Is(t, err, retry.ErrInvalidPolicy)
+			testkit.Mentions(t, err, want)
+			testkit.Equal(t, "tokens", b.Tokens(), 0)
+		})
 	}
 }
 

@@ -76,15 +76,17 @@ func TestFakeSleepStopsAtTheTimerThatEndsItsContext(t *testing.T) {
 
 func TestManualSleeperReportsWhatCameFirst(t *testing.T) {
 	for cancelAt, want := range map[time.Duration]error{time.Second: context.Canceled, time.Hour: nil} {
-		for range 200 {
-			c := clock.NewManual()
-			ctx, cancel := context.WithCancel(t.Context())
-			c.AfterFunc(cancelAt, cancel)
-			done := sleeper(ctx, c, time.Minute)
-			testkit.Is(t, c.BlockUntil(t.Context(), 1), nil)
-			c.Advance(time.Hour)
-			testkit.Is(t, <-done, want)
-		}
+		t.Run(fmt.Sprint(cancelAt), func(t *testing.T) {
+			for range 200 {
+				c := clock.NewManual()
+				ctx, cancel := context.WithCancel(t.Context())
+				c.AfterFunc(cancelAt, cancel)
+				done := sleeper(ctx, c, time.Minute)
+				testkit.Is(t, c.BlockUntil(t.Context(), 1), nil)
+				c.Advance(time.Hour)
+				testkit.Is(t, <-done, want)
+			}
+		})
 	}
 }
 

@@ -42,11 +42,13 @@ func TestBadFieldsAreNeitherUsedNorStored(t *testing.T) {
 		"max_delay=1ns is below": {BaseDelay: 2, MaxDelay: 1},
 		"factor has no effect":   {Factor: 2, Jitter: "Decorrelated"},
 	} {
-		_, err := r.Policy()
-		testkit.Is(t, err, retry.ErrInvalidPolicy)
-		testkit.Mentions(t, err, want)
-		_, err = json.Marshal(r)
-		testkit.Mentions(t, err, want)
+		t.Run(want, func(t *testing.T) {
+			_, err := r.Policy()
+			testkit.Is(t, err, retry.ErrInvalidPolicy)
+			testkit.Mentions(t, err, want)
+			_, err = json.Marshal(r)
+			testkit.Mentions(t, err, want)
+		})
 	}
 }
 
@@ -109,11 +111,13 @@ func TestMappingChangesOnlyItsKeys(t *testing.T) {
 		`jitter is "0"`: map[string]any{"jitter": 0}, "the settings are a []int": []int{1}, "a time.Time": time.Time{},
 		`attempts is "-1"`: &config.Retry{Attempts: -1}, "factor has no effect": struct{ Jitter string }{"decorrelated"},
 	} {
-		r = before
-		err := r.UnmarshalTOML(value)
-		testkit.Is(t, err, retry.ErrInvalidPolicy)
-		testkit.Mentions(t, err, want)
-		testkit.Equal(t, want, r, before)
+		t.Run(want, func(t *testing.T) {
+			r = before
+			err := r.UnmarshalTOML(value)
+			testkit.Is(t, err, retry.ErrInvalidPolicy)
+			testkit.Mentions(t, err, want)
+			testkit.Equal(t, want, r, before)
+		})
 	}
 	testkit.Mentions(t, (*config.Retry)(nil).UnmarshalTOML(""), "is nil")
 }

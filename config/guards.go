@@ -66,7 +66,8 @@ func parseRate(value string) (usual string, perSecond float64, complaint string)
 	}
 	count, _ := strconv.ParseFloat(m[1], 64)
 	units, _ := strconv.ParseFloat(cmp.Or(m[2], "1"), 64)
-	switch perSecond = count / units / ratePeriods[unit].Seconds(); {
+	perSecond = count / units / ratePeriods[unit].Seconds()
+	switch {
 	case unit == "":
 		return "", 0, "its unit must be s, min, h or day"
 	case groupedDigits.MatchString(m[1]):

@@ -2,6 +2,7 @@ package config_test
 
 import (
 	"encoding/json"
+	"fmt"
 	"os"
 	"testing"
 	"time"
@@ -36,11 +37,13 @@ func TestRatesAsPeopleSpellThem(t *testing.T) {
 		1:   {"60/min", "60 a minute", "60 rpm", "60/1min", "3600/h", "3600 an hour", "3600/hr", "86400/day"},
 		0.5: {"0.5/s", ".5/s", "30 calls per minute"},
 	} {
-		for _, spelling := range spellings {
-			r := testkit.Must(config.Parse("rate=" + spelling + " attempts=2"))
-			testkit.Equal(t, spelling, throttle.Of(testkit.Must(r.Policy())).Rate(), perSecond)
-			testkit.Equal(t, "read back", testkit.Must(config.Parse(r.String())), r)
-		}
+		t.Run(fmt.Sprint(perSecond), func(t *testing.T) {
+			for _, spelling := range spellings {
+				r := testkit.Must(config.Parse("rate=" + spelling + " attempts=2"))
+				testkit.Equal(t, spelling, throttle.Of(testkit.Must(r.Policy())).Rate(), perSecond)
+				testkit.Equal(t, "read back", testkit.Must(config.Parse(r.String())), r)
+			}
+		})
 	}
 }
 
@@ -52,11 +55,13 @@ func TestBadGuardsNameTheKeyAndARightForm(t *testing.T) {
 		"breaker_window=3": "can never hold 5", "attempts=0": "unlimited", "attempts=-1": "unlimited",
 		"maxAttempts=3": "did you mean attempts?", "retries=3": "did you mean attempts (", "initialInterval=1s": "did you mean base_delay?", "timout=1s": "did you mean timeout?",
 	} {
-		r := config.Retry{Attempts: 3}
-		err := r.Set(text)
-		testkit.Is(t, err, retry.ErrInvalidPolicy)
-		testkit.Mentions(t, err, want)
-		testkit.Equal(t, "unchanged", r, config.Retry{Attempts: 3})
+		t.Run(text, func(t *testing.T) {
+			r := config.Retry{Attempts: 3}
+			err := r.Set(text)
+			testkit.Is(t, err, retry.ErrInvalidPolicy)
+			testkit.Mentions(t, err, want)
+			testkit.Equal(t, "unchanged", r, config.Retry{Attempts: 3})
+		})
 	}
 }
 

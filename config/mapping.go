@@ -126,7 +126,8 @@ func merge(r Retry, entries []pair) (Retry, error) {
 // meansNotSet reports whether value is the zero value of the key's field.
 func (k key) meansNotSet(value string) bool {
 	d, err := time.ParseDuration(value) // which takes a bare 0 too
-	return value == "" || !k.zeroIsWrong && err == nil && d == 0 && (value == "0" || k.isDuration())
+	isZero := err == nil && d == 0 && (value == "0" || k.isDuration())
+	return value == "" || (isZero && !k.zeroIsWrong)
 }
 
 func (k key) isDuration() bool {

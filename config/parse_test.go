@@ -42,7 +42,9 @@ func TestTextAsPeopleTypeIt(t *testing.T) {
 		testkit.Equal(t, text, got, config.Retry{Attempts: 5, BaseDelay: 100 * time.Millisecond, Jitter: "equal"})
 	}
 	for _, text := range []string{"", " \n", "# nothing", strings.Repeat(" ", 4096)} {
-		testkit.Equal(t, "empty text", testkit.Must(config.Parse(text)), config.Retry{})
+		t.Run(text, func(t *testing.T) {
+			testkit.Equal(t, "empty text", testkit.Must(config.Parse(text)), config.Retry{})
+		})
 	}
 }
 

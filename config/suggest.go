@@ -17,7 +17,9 @@ func suggest(name string) string {
 	name = strings.ToLower(joinWords.Replace(name))
 	nearest, least := "", len(name)/2+1
 	consider := func(known, key string) {
-		if d := distance(name, known); d < least || d == least && nearest != "" && key < nearest {
+		d := distance(name, known)
+		winsTie := d == least && nearest != "" && key < nearest
+		if d < least || winsTie {
 			nearest, least = key, d
 		}
 	}

@@ -214,8 +214,10 @@ func TestBadInputIsAnError(t *testing.T) {
 		"to hedge is nil": errOf(hedge.Wrap[int](nil, good, nil)(t.Context())),
 		"context is nil":  errOf(hedge.Wrap(fn, good, nil)(none)),
 	} {
-		testkit.Is(t, err, retry.ErrInvalidPolicy)
-		testkit.Mentions(t, err, want)
+		t.Run(want, func(t *testing.T) {
+			testkit.Is(t, err, retry.ErrInvalidPolicy)
+			testkit.Mentions(t, err, want)
+		})
 	}
 	testkit.Equal(t, "the zero value", new(hedge.Hedger).Snapshot(), hedge.Snapshot{})
 }

@@ -167,7 +167,9 @@ func (h *Hedger) countWin() {
 func (h *Hedger) learn(took time.Duration, succeeded bool) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if delay := h.delay(); succeeded || delay > 0 && took >= delay {
+	delay := h.delay()
+	pastDelay := delay > 0 && took >= delay
+	if succeeded || pastDelay {
 		h.latencies.add(took)
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/retrying/retrying/internal/marks"
 	"github.com/retrying/retrying/internal/nested"
 )
 
@@ -171,7 +172,8 @@ func (g *group[T]) attempt(first bool) {
 	}()
 	res.value, res.err = g.fn(g.ctx)
 	if res.err != nil {
-		res.final, res.overloaded = readMarks(res.err)
+		found := marks.Of(res.err)
+		res.final, res.overloaded = found.Final(), found.Overloaded || found.Hint > 0
 	}
 	res.returned = true
 }
@@ -199,7 +201,8 @@ func (g *group[T]) offer(res *result[T], first bool) bool {
 	if res.final || res.overloaded {
 		g.told = append(g.told, res)
 	}
-	if g.running--; decisive || g.running == 0 {
+	g.running--
+	if decisive || g.running == 0 {
 		g.over = true
 		close(g.decided)
 	}

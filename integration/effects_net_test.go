@@ -107,7 +107,8 @@ func (w httpWork) run(tr trial) (claim, error) {
 	if err != nil {
 		return claimOf(err, !w.vetoed && retryhttp.Idempotent(req)), err
 	}
-	if resp.Body.Close(); resp.StatusCode != http.StatusOK {
+	resp.Body.Close()
+	if resp.StatusCode != http.StatusOK {
 		return notApplied, errors.New(resp.Status)
 	}
 	return applied, nil

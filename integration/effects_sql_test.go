@@ -72,7 +72,8 @@ func (w sqlWork) run(tr trial) (claim, error) {
 			return func() error { return exec(fmt.Sprintf("INSERT INTO parts VALUES (%d, %d)", tr.id, n)) }
 		}
 		steps := []func() error{part(1), part(2)}
-		if runs++; w.deadlocks && runs == 1 {
+		runs++
+		if w.deadlocks && runs == 1 {
 			steps = []func() error{part(1), func() error { return w.db.deadlock(exec, &rival) }, part(2)}
 		}
 		if err := w.style(steps...); err != nil || !w.commits {

@@ -58,7 +58,7 @@ func search(t *testing.T, target string, work workload, effects func(id int) []i
 		steps = tr.settle()
 		parts := effects(tr.id)
 		for _, n := range parts {
-			if n > 1 || n != parts[0] || told == applied && n != 1 || told == notApplied && n != 0 {
+			if n > 1 || n != parts[0] || (told == applied && n != 1) || (told == notApplied && n != 0) {
 				t.Errorf("%v: the parts were applied %v times, and the client got: %v", faults, parts, err)
 				break
 			}

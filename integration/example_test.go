@@ -23,7 +23,8 @@ func payOnce(ctx context.Context, db *sql.DB, key int) error {
 
 	_, err := retrysql.InTx(ctx, db, nil, pay)
 	if errors.Is(err, retrysql.ErrCommitUnknown) {
-		if _, err = retrysql.InTx(ctx, db, nil, pay); retrysql.SQLState("23505", "23000").Match(err) {
+		_, err = retrysql.InTx(ctx, db, nil, pay)
+		if retrysql.SQLState("23505", "23000").Match(err) {
 			err = nil // the key is there, so the first COMMIT was applied
 		}
 	}

@@ -57,7 +57,11 @@ func TestModelRecipeOnEachAnswer(t *testing.T) {
 	} {
 		var requests atomic.Int32
 		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			map[bool]http.HandlerFunc{true: tt.first, false: completion}[requests.Add(1) == 1](w, r)
+			if requests.Add(1) == 1 {
+				tt.first(w, r)
+			} else {
+				completion(w, r)
+			}
 		}))
 		transport, fake := modelTransport(), clock.NewFake()
 		transport.Options = append(transport.Options, retry.WithClock(fake), retry.WithRand(func() float64 { return 0.5 }))

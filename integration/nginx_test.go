@@ -104,7 +104,7 @@ func TestRequestsArriveThroughAReloadAndARestart(t *testing.T) {
 			serve := func() *http.Server {
 				backend := &http.Server{Handler: http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
 					id := must(strconv.Atoi(r.URL.RawQuery))
-					if body, err := io.ReadAll(r.Body); err != nil || method != http.MethodGet && string(body) != payload(id) {
+					if body, err := io.ReadAll(r.Body); err != nil || (method != http.MethodGet && string(body) != payload(id)) {
 						t.Errorf("%s %d arrived with %d bytes and %v", method, id, len(body), err)
 					}
 					arrivals[id].Add(1)

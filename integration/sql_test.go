@@ -183,7 +183,7 @@ func lastingErrors(t *testing.T, db *database) {
 	equal(t, "rows after a panic", number(one, "SELECT COUNT(*) FROM transfers WHERE id = 1002"), 0)
 
 	runs, err = transact(t.Context(), one, nil, func(ctx context.Context, tx *sql.Tx, _ int) error {
-		_ = execute(ctx, tx, map[bool]string{true: "KILL CONNECTION_ID()", false: "SELECT pg_terminate_backend(pg_backend_pid())"}[db.driver == "mysql"])
+		_ = execute(ctx, tx, db.dialect("SELECT pg_terminate_backend(pg_backend_pid())", "KILL CONNECTION_ID()"))
 		return fs.ErrInvalid
 	})
 	equal(t, fmt.Sprint(err), fmt.Sprint(runs, errors.Is(err, fs.ErrInvalid), strings.Contains(err.Error(), "rollback failed")), "1 true true")
@@ -195,7 +195,7 @@ func lastingErrors(t *testing.T, db *database) {
 }
 
 func attemptTimeout(t *testing.T, db *database) {
-	sleep, runs := map[bool]string{true: "SELECT SLEEP(%d)", false: "SELECT pg_sleep(%d)"}[db.driver == "mysql"], 0
+	sleep, runs := db.dialect("SELECT pg_sleep(%d)", "SELECT SLEEP(%d)"), 0
 	_, err := retrysql.InTx(t.Context(), db, nil, func(ctx context.Context, tx *sql.Tx) (int, error) {
 		runs++
 		return 0, execute(ctx, tx, fmt.Sprintf(sleep, map[int]int{1: 2}[runs]))
@@ -224,7 +224,7 @@ func sessionAfterwards(t *testing.T, db *database) {
 func readOnlyConnection(t *testing.T, db *database) {
 	one := open(t, db.driver, dsn(db.driver, db.addr))
 	one.SetMaxOpenConns(1)
-	must(one.Exec(map[bool]string{true: "SET SESSION TRANSACTION READ ONLY", false: "SET default_transaction_read_only = on"}[db.driver == "mysql"]))
+	must(one.Exec(db.dialect("SET default_transaction_read_only = on", "SET SESSION TRANSACTION READ ONLY")))
 	_, err := retrysql.InTx(t.Context(), one, nil, func(ctx context.Context, tx *sql.Tx) (int, error) {
 		return 0, execute(ctx, tx, "INSERT INTO transfers VALUES (2100)")
 	}, retrysql.SQLState("25006"), stop.After(2))
@@ -234,8 +234,10 @@ func readOnlyConnection(t *testing.T, db *database) {
 func TestStandbyThatIsNotYetPromotedIsUnavailable(t *testing.T) {
 	db := startDatabase(t, "pgx")
 	for _, driver := range []string{"pgx", "postgres"} {
-		err := open(t, driver, dsn(driver, db.addr)+"&target_session_attrs=read-write&default_transaction_read_only=on").Ping()
-		equal(t, fmt.Sprint(err), retrysql.Unavailable().Match(err), true)
+		t.Run(driver, func(t *testing.T) {
+			err := open(t, driver, dsn(driver, db.addr)+"&target_session_attrs=read-write&default_transaction_read_only=on").Ping()
+			equal(t, fmt.Sprint(err), retrysql.Unavailable().Match(err), true)
+		})
 	}
 	refusing, _ := freeAddr()
 	err := open(t, "pgx", "postgres://nobody@"+refusing+","+db.addr+"/postgres?sslmode=disable").Ping()
@@ -261,4 +263,12 @@ func TestBusySQLiteCommitOnAPoolOfOne(t *testing.T) {
 
 	runs, err = transact(t.Context(), one, nil, running("INSERT INTO seen VALUES (1)"))
 	equal(t, "a unique violation", fmt.Sprint(runs, err != nil), "1 true")
+}
+
+// dialect returns the statement that db understands.
+func (db *database) dialect(postgres, mysql string) string {
+	if db.driver == "mysql" {
+		return mysql
+	}
+	return postgres
 }

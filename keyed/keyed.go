@@ -139,7 +139,8 @@ func (p *Policies[K]) fill(e *entry[K]) {
 		if p.building[e.key] != e { // it has been forgotten meanwhile
 			return
 		}
-		if delete(p.building, e.key); keep {
+		delete(p.building, e.key)
+		if keep {
 			p.makeRoom()
 			p.kept[e.key] = p.byUse.PushFront(e)
 		}

@@ -31,7 +31,8 @@ func TestAMillionKeysLeaveTheHeapFlatAndAnOpenBreakerSurvives(t *testing.T) {
 	breaker.Of(open).ForceOpen()
 	var full int64
 	for key := range 1_000_000 {
-		if p.For(key); key == 100_000 {
+		p.For(key)
+		if key == 100_000 {
 			full = testkit.Heap()
 		}
 	}
@@ -84,7 +85,8 @@ func TestConcurrentCallersShareOneBuildThatHoldsNoOtherKeyUp(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var builds atomic.Int32
 		p, start := keyed.New(10, func(key int) (*retry.Policy, error) {
-			if time.Sleep(time.Second); builds.Add(1) == 1 {
+			time.Sleep(time.Second)
+			if builds.Add(1) == 1 {
 				panic(errDown)
 			}
 			return withBreaker(key)
@@ -102,7 +104,8 @@ func TestConcurrentCallersShareOneBuildThatHoldsNoOtherKeyUp(t *testing.T) {
 func TestWhatIsKept(t *testing.T) {
 	builds := 0
 	p := keyed.New(10, func(key any) (*retry.Policy, error) {
-		if builds++; key == "bad" {
+		builds++
+		if key == "bad" {
 			return nil, errDown
 		}
 		return nil, nil
@@ -120,9 +123,11 @@ func TestWhatIsKept(t *testing.T) {
 		"build a policy is nil":   keyed.New[int](1, nil).For(1),
 		"make one with keyed.New": new(keyed.Policies[int]).For(1),
 	} {
-		err := retry.Do(t.Context(), fail, retry.Standard(), policy)
-		testkit.Is(t, err, retry.ErrInvalidPolicy)
-		testkit.Mentions(t, err, want)
+		t.Run(want, func(t *testing.T) {
+			err := retry.Do(t.Context(), fail, retry.Standard(), policy)
+			testkit.Is(t, err, retry.ErrInvalidPolicy)
+			testkit.Mentions(t, err, want)
+		})
 	}
 	testkit.Equal(t, "Len", p.Len(), 1)
 }

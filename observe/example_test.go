@@ -22,7 +22,8 @@ import (
 func save() func(context.Context) error {
 	calls := 0
 	return func(context.Context) error {
-		if calls++; calls < 3 {
+		calls++
+		if calls < 3 {
 			return errBusy
 		}
 		return nil

@@ -28,7 +28,8 @@ func play(script []error, opts ...retry.Option) error {
 	c, calls := clock.NewFake(), 0
 	_, err := retry.WrapArg(func(_ context.Context, arg string) (string, error) {
 		c.Advance(time.Second)
-		if calls++; calls < len(script) {
+		calls++
+		if calls < len(script) {
 			return arg, script[calls-1]
 		}
 		return "done", script[calls-1]
@@ -56,9 +57,11 @@ level=ERROR msg=failed name=job attempt=2 elapsed=1m2s error="job: gave up after
 `: {errBusy, errBusy},
 		"level=ERROR msg=failed name=job attempt=1 elapsed=1s error=busy\n": {retry.Permanent(errBusy)},
 	} {
-		var out strings.Builder
-		_ = play(script, retry.Name("job"), observe.Log(textLogger(&out, slog.LevelInfo)))
-		testkit.Equal(t, "log", out.String(), want)
+		t.Run(want, func(t *testing.T) {
+			var out strings.Builder
+			_ = play(script, retry.Name("job"), observe.Log(textLogger(&out, slog.LevelInfo)))
+			testkit.Equal(t, "log", out.String(), want)
+		})
 	}
 }
 

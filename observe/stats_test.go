@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"expvar"
+	"fmt"
 	"math"
 	"strings"
 	"testing"
@@ -62,11 +63,13 @@ func TestStatsAreExactUnderConcurrency(t *testing.T) {
 func TestWaitedAgreesWithTheError(t *testing.T) {
 	// The call is cancelled in its wait, or just as that ends.
 	for _, want := range []time.Duration{0, time.Minute} {
-		ctx, cancel := context.WithCancel(t.Context())
-		stats := observe.NewStats(0)
-		err := retry.Do(ctx, func(context.Context) error { return errBusy },
-			stop.After(2), wait.Fixed(time.Minute), stats.Hooks(), retry.WithClock(cancellingClock{clock.NewFake(), cancel, want > 0}))
-		testkit.Equal(t, "waited", []time.Duration{stats.Snapshot().Waited, testkit.As[*retry.Error](t, err).Waited}, []time.Duration{want, want})
+		t.Run(fmt.Sprint(want), func(t *testing.T) {
+			ctx, cancel := context.WithCancel(t.Context())
+			stats := observe.NewStats(0)
+			err := retry.Do(ctx, func(context.Context) error { return errBusy },
+				stop.After(2), wait.Fixed(time.Minute), stats.Hooks(), retry.WithClock(cancellingClock{clock.NewFake(), cancel, want > 0}))
+			testkit.Equal(t, "waited", []time.Duration{stats.Snapshot().Waited, testkit.As[*retry.Error](t, err).Waited}, []time.Duration{want, want})
+		})
 	}
 }
 
@@ -77,7 +80,8 @@ type cancellingClock struct {
 }
 
 func (c cancellingClock) Sleep(ctx context.Context, _ time.Duration) error {
-	if c.cancel(); c.completes {
+	c.cancel()
+	if c.completes {
 		return nil
 	}
 	return ctx.Err()
@@ -91,7 +95,9 @@ func TestLongMessagesAreCut(t *testing.T) {
 
 func TestStatsThatKeepNothing(t *testing.T) {
 	for stats, calls := range map[*observe.Stats]int64{observe.NewStats(0): 1, observe.NewStats(-1): 1, new(observe.Stats): 1, nil: 0} {
-		_ = play([]error{nil}, stats.Hooks())
-		testkit.Equal(t, "snapshot", stats.Snapshot(), observe.Snapshot{Calls: calls, Attempts: calls, Successes: calls})
+		t.Run(fmt.Sprint(calls), func(t *testing.T) {
+			_ = play([]error{nil}, stats.Hooks())
+			testkit.Equal(t, "snapshot", stats.Snapshot(), observe.Snapshot{Calls: calls, Attempts: calls, Successes: calls})
+		})
 	}
 }

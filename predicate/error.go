@@ -54,7 +54,10 @@ func (p OnError) Apply(s *spec.Spec) {
 func Error(match func(error) bool) OnError {
 	return newOnError(spec.FuncCall("predicate.Error", match == nil), func(err error) bool {
 		late, ok := err.(*timeout.Error) //nolint:errorlint // the loop puts it outermost
-		return ok && match(late.Err) || match(err)
+		if ok && match(late.Err) {
+			return true
+		}
+		return match(err)
 	})
 }
 

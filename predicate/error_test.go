@@ -34,8 +34,10 @@ func TestErrorPredicates(t *testing.T) {
 		{predicate.Any(isPath, isEOF), "predicate.Any(predicate.ErrorAs[*fs.PathError](), predicate.ErrorIs(EOF))", io.EOF, fs.ErrClosed},
 		{predicate.All(isEOF, isPath), "predicate.All(predicate.ErrorIs(EOF), predicate.ErrorAs[*fs.PathError]())", pathErr, io.EOF},
 	} {
-		testkit.Equal(t, "String", tt.p.String(), tt.text)
-		testkit.Equal(t, tt.text, []bool{tt.p.Match(tt.yes), tt.p.Match(tt.no), tt.p.Match(nil)}, []bool{true, false, false})
+		t.Run(fmt.Sprint(tt.p, " ", tt.text), func(t *testing.T) {
+			testkit.Equal(t, "String", tt.p.String(), tt.text)
+			testkit.Equal(t, tt.text, []bool{tt.p.Match(tt.yes), tt.p.Match(tt.no), tt.p.Match(nil)}, []bool{true, false, false})
+		})
 	}
 }
 

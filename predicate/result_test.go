@@ -119,8 +119,10 @@ func TestPredicateThatCannotApplyNamesBothTypes(t *testing.T) {
 		"type error: the predicate_test.point value":                 retry.Check[error](predicate.Equal(point{})),
 		"type *int: an untyped nil equals only a nil interface; use": retry.Check[*int](predicate.Equal[any](nil)),
 	} {
-		testkit.Is(t, err, retry.ErrInvalidPolicy)
-		testkit.Mentions(t, err, want)
+		t.Run(want, func(t *testing.T) {
+			testkit.Is(t, err, retry.ErrInvalidPolicy)
+			testkit.Mentions(t, err, want)
+		})
 	}
 }
 

@@ -55,12 +55,14 @@ func TestRepeatIsAskedOnlyIfARetryIsDue(t *testing.T) {
 	for err, want := range map[error]string{
 		nil: "<nil>", retry.Permanent(errBoom): "boom", errBoom: "gave up after 1 attempt (other): boom",
 	} {
-		b, asked := breaker.New(breaker.Settings{Failures: 1}), false
-		call := retry.Begin(t.Context(), b)
-		call.Next()
-		call.Decide(nil, err, func() error { asked = true; return errOther })
-		testkit.Equal(t, "error", fmt.Sprint(call.Err()), want)
-		testkit.Equal(t, "not retryable, and a failure", []bool{errors.Is(call.Err(), retry.ErrNotRetryable), b.State() == breaker.Open}, []bool{asked, asked})
+		t.Run(fmt.Sprint(err), func(t *testing.T) {
+			b, asked := breaker.New(breaker.Settings{Failures: 1}), false
+			call := retry.Begin(t.Context(), b)
+			call.Next()
+			call.Decide(nil, err, func() error { asked = true; return errOther })
+			testkit.Equal(t, "error", fmt.Sprint(call.Err()), want)
+			testkit.Equal(t, "not retryable, and a failure", []bool{errors.Is(call.Err(), retry.ErrNotRetryable), b.State() == breaker.Open}, []bool{asked, asked})
+		})
 	}
 }
 
@@ -86,14 +88,16 @@ func TestMisuseOfACallEndsItWithAdvice(t *testing.T) {
 		"left before it had ended): boom":  func(c *retry.Call) { c.Next(); c.Report(errBoom); c.Close() },
 		"left before it had ended":         func(c *retry.Call) { c.Close() },
 	} {
-		var endings []error
-		call := retry.Begin(t.Context(), retry.Hooks{OnDone: func(_ context.Context, _ attempt.Info, err error) { endings = append(endings, err) }})
-		testkit.Mentions(t, call.Err(), "has not ended")
-		misuse(call)
-		testkit.Equal(t, "goes on", call.Next() || call.Report(errBoom), false)
-		call.Close()
-		testkit.Mentions(t, call.Err(), want)
-		testkit.Equal(t, "OnDone", endings, []error{call.Err()}, cmpopts.EquateErrors())
+		t.Run(want, func(t *testing.T) {
+			var endings []error
+			call := retry.Begin(t.Context(), retry.Hooks{OnDone: func(_ context.Context, _ attempt.Info, err error) { endings = append(endings, err) }})
+			testkit.Mentions(t, call.Err(), "has not ended")
+			misuse(call)
+			testkit.Equal(t, "goes on", call.Next() || call.Report(errBoom), false)
+			call.Close()
+			testkit.Mentions(t, call.Err(), want)
+			testkit.Equal(t, "OnDone", endings, []error{call.Err()}, cmpopts.EquateErrors())
+		})
 	}
 }
 
@@ -102,13 +106,15 @@ func TestInvalidCallHasEndedAlready(t *testing.T) {
 	for want, call := range map[string]*retry.Call{
 		"stop.After(0)": retry.Begin(t.Context(), stop.After(0)), "context is nil": retry.Begin(none), "retry.Begin": {},
 	} {
-		ctx, _, release := call.Keep()
-		release()
-		testkit.Equal(t, "usable", call.Next() || call.Report(nil) || call.Context() == nil || ctx == nil || call.Clock() == nil, false)
-		testkit.Equal(t, "info", call.Info(), attempt.Info{})
-		call.Close()
-		testkit.Is(t, call.Err(), retry.ErrInvalidPolicy)
-		testkit.Mentions(t, call.Err(), want)
+		t.Run(want, func(t *testing.T) {
+			ctx, _, release := call.Keep()
+			release()
+			testkit.Equal(t, "usable", call.Next() || call.Report(nil) || call.Context() == nil || ctx == nil || call.Clock() == nil, false)
+			testkit.Equal(t, "info", call.Info(), attempt.Info{})
+			call.Close()
+			testkit.Is(t, call.Err(), retry.ErrInvalidPolicy)
+			testkit.Mentions(t, call.Err(), want)
+		})
 	}
 
 	call := retry.Begin(t.Context(), predicate.Nil())
@@ -119,20 +125,22 @@ func TestInvalidCallHasEndedAlready(t *testing.T) {
 
 func TestCloseAndAbandonFreeAnUnreportedAttempt(t *testing.T) {
 	for want, leave := range map[string]func(*retry.Call){"before1 done1": (*retry.Call).Close, "before1": (*retry.Call).Abandon} {
-		var events []string
-		c, b := clock.NewFake(), breaker.New(breaker.Settings{Failures: 1})
-		p := retry.MustNew(b, stop.After(1), retry.WithClock(c), retry.AttemptTimeout(second))
-		_ = retry.Do(t.Context(), func(context.Context) error { return errBoom }, p)
-		c.Advance(time.Hour)
+		t.Run(want, func(t *testing.T) {
+			var events []string
+			c, b := clock.NewFake(), breaker.New(breaker.Settings{Failures: 1})
+			p := retry.MustNew(b, stop.After(1), retry.WithClock(c), retry.AttemptTimeout(second))
+			_ = retry.Do(t.Context(), func(context.Context) error { return errBoom }, p)
+			c.Advance(time.Hour)
 
-		call := retry.Begin(t.Context(), p, tracing("", &events))
-		call.Next()
-		ctx, _, _ := call.Keep()
-		leave(call)
-		testkit.Is(t, ctx.Err(), context.Canceled)
-		testkit.Equal(t, "events", strings.Join(events, " "), want)
-		testkit.Equal(t, "state", b.State(), breaker.HalfOpen)
-		testkit.Is(t, retry.Do(t.Context(), func(context.Context) error { return nil }, p), nil)
+			call := retry.Begin(t.Context(), p, tracing("", &events))
+			call.Next()
+			ctx, _, _ := call.Keep()
+			leave(call)
+			testkit.Is(t, ctx.Err(), context.Canceled)
+			testkit.Equal(t, "events", strings.Join(events, " "), want)
+			testkit.Equal(t, "state", b.State(), breaker.HalfOpen)
+			testkit.Is(t, retry.Do(t.Context(), func(context.Context) error { return nil }, p), nil)
+		})
 	}
 }
 
@@ -203,45 +211,47 @@ func TestNoAttemptStartsPastWithin(t *testing.T) {
 
 func TestCloseFromAnyCallback(t *testing.T) {
 	for _, place := range []string{"OnChange", "gate", "BeforeAttempt", "predicate", "IsFailure", "AfterAttempt", "done", "wait", "stop", "OnRetry"} {
-		var call *retry.Call
-		var attempts, attemptsAtClose, held, dones int
-		at := func(here string) bool {
-			if here == place && call != nil {
-				attemptsAtClose = attempts
-				call.Close()
+		t.Run(place, func(t *testing.T) {
+			var call *retry.Call
+			var attempts, attemptsAtClose, held, dones int
+			at := func(here string) bool {
+				if here == place && call != nil {
+					attemptsAtClose = attempts
+					call.Close()
+				}
+				return true
 			}
-			return true
-		}
-		hook := func(here string) func(context.Context, attempt.Info) {
-			return func(context.Context, attempt.Info) { at(here) }
-		}
-		fake, tokens := clock.NewFake(), budget.New(budget.Settings{})
-		b := breaker.New(breaker.Settings{
-			Failures: 1, Cooldown: 1, OnChange: func(_, _ breaker.State) { at("OnChange") },
-			IsFailure: func(a attempt.Info) bool { return at("IsFailure") && a.Err != nil },
-		})
-		guarded := retry.MustNew(b, retry.WithClock(fake), stop.After(1))
-		_ = retry.Do(t.Context(), returning(errBoom), guarded)
-		fake.Advance(second)
+			hook := func(here string) func(context.Context, attempt.Info) {
+				return func(context.Context, attempt.Info) { at(here) }
+			}
+			fake, tokens := clock.NewFake(), budget.New(budget.Settings{})
+			b := breaker.New(breaker.Settings{
+				Failures: 1, Cooldown: 1, OnChange: func(_, _ breaker.State) { at("OnChange") },
+				IsFailure: func(a attempt.Info) bool { return at("IsFailure") && a.Err != nil },
+			})
+			guarded := retry.MustNew(b, retry.WithClock(fake), stop.After(1))
+			_ = retry.Do(t.Context(), returning(errBoom), guarded)
+			fake.Advance(second)
 
-		call = retry.Begin(t.Context(), b, tokens, retry.WithClock(fake), retry.AttemptTimeout(second),
-			retry.Gate(func(context.Context, attempt.Info) (context.Context, func(attempt.Info), error) {
-				at("gate")
-				held++
-				return nil, func(attempt.Info) { held--; at("done") }, nil
-			}),
-			predicate.Error(func(error) bool { return at("predicate") }),
-			wait.Func(func(attempt.Info) time.Duration { at("wait"); return second }),
-			stop.Func(func(attempt.Info) bool { return !at("stop") }),
-			retry.Hooks{BeforeAttempt: hook("BeforeAttempt"), AfterAttempt: hook("AfterAttempt"), OnRetry: hook("OnRetry"),
-				OnDone: func(context.Context, attempt.Info, error) { dones++ }})
-		for attempts < 5 && call.Next() {
-			attempts++
-			call.Report(errBoom)
-		}
-		testkit.Equal(t, place+": further attempts, gates held, OnDone, tokens", fmt.Sprint(attempts-attemptsAtClose, held, dones, tokens.Tokens()), "0 0 1 10")
-		fake.Advance(second)
-		testkit.Is(t, retry.Do(t.Context(), returning(nil), guarded), nil)
+			call = retry.Begin(t.Context(), b, tokens, retry.WithClock(fake), retry.AttemptTimeout(second),
+				retry.Gate(func(context.Context, attempt.Info) (context.Context, func(attempt.Info), error) {
+					at("gate")
+					held++
+					return nil, func(attempt.Info) { held--; at("done") }, nil
+				}),
+				predicate.Error(func(error) bool { return at("predicate") }),
+				wait.Func(func(attempt.Info) time.Duration { at("wait"); return second }),
+				stop.Func(func(attempt.Info) bool { return !at("stop") }),
+				retry.Hooks{BeforeAttempt: hook("BeforeAttempt"), AfterAttempt: hook("AfterAttempt"), OnRetry: hook("OnRetry"),
+					OnDone: func(context.Context, attempt.Info, error) { dones++ }})
+			for attempts < 5 && call.Next() {
+				attempts++
+				call.Report(errBoom)
+			}
+			testkit.Equal(t, place+": further attempts, gates held, OnDone, tokens", fmt.Sprint(attempts-attemptsAtClose, held, dones, tokens.Tokens()), "0 0 1 10")
+			fake.Advance(second)
+			testkit.Is(t, retry.Do(t.Context(), returning(nil), guarded), nil)
+		})
 	}
 }
 

@@ -78,14 +78,16 @@ func TestCancelledInsideAnAttempt(t *testing.T) {
 
 func TestWaitThatWouldPassTheDeadlineIsNotStarted(t *testing.T) {
 	for pause, want := range map[time.Duration]time.Duration{30 * second: 0, 2 * second: 0, 2*second - 1: 2*second - 1} {
-		synctest.Test(t, func(t *testing.T) {
-			ctx, cancel := context.WithTimeout(t.Context(), 2*second)
-			defer cancel()
-			start := time.Now()
-			err := retry.Do(ctx, func(context.Context) error { return errBoom }, wait.Fixed(pause))
-			testkit.Is(t, err, errBoom, context.DeadlineExceeded)
-			testkit.Mentions(t, err, "would pass the context deadline")
-			testkit.Equal(t, "time taken", time.Since(start), want)
+		t.Run(fmt.Sprint(pause), func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				ctx, cancel := context.WithTimeout(t.Context(), 2*second)
+				defer cancel()
+				start := time.Now()
+				err := retry.Do(ctx, func(context.Context) error { return errBoom }, wait.Fixed(pause))
+				testkit.Is(t, err, errBoom, context.DeadlineExceeded)
+				testkit.Mentions(t, err, "would pass the context deadline")
+				testkit.Equal(t, "time taken", time.Since(start), want)
+			})
 		})
 	}
 }
@@ -210,12 +212,14 @@ func TestFailureBeforeACutAttemptIsKept(t *testing.T) {
 	testkit.Same(t, testkit.As[*retry.Error](t, err).Earlier, nil) // it was the wait that was cut
 
 	for last, want := range map[error]error{errOther: errOther, retry.Permanent(context.Canceled): context.Canceled} {
-		r = newRig()
-		r.takes = time.Minute
-		ctx, cancel = context.WithCancel(t.Context())
-		r.clock.AfterFunc(90*second, cancel)
-		_, err = r.run(ctx, []error{errBoom, last}, predicate.ErrorIs(errBoom))
-		testkit.Same(t, err, want) // the function has had its say
+		t.Run(fmt.Sprint(last), func(t *testing.T) {
+			r = newRig()
+			r.takes = time.Minute
+			ctx, cancel = context.WithCancel(t.Context())
+			r.clock.AfterFunc(90*second, cancel)
+			_, err = r.run(ctx, []error{errBoom, last}, predicate.ErrorIs(errBoom))
+			testkit.Same(t, err, want) // the function has had its say
+		})
 	}
 }
 

@@ -29,18 +29,20 @@ func TestSuccessAllocatesNothing(t *testing.T) {
 		"standard": retry.Standard(),
 		"watched":  retry.MustNew(stop.Within(second), predicate.Transient(), retry.Hooks{BeforeAttempt: nop, AfterAttempt: nop}),
 	} {
-		wrap := retry.Wrap(func() (int, error) { return 1000, nil }, p)
-		wrapContext := retry.WrapContext(func(context.Context) (int, error) { return 1000, nil }, p)
-		wrapArg := retry.WrapArg(func(_ context.Context, n int) (int, error) { return n, nil }, p)
-		wrapAction := retry.WrapAction(func(context.Context, string) error { return nil }, p)
-		testkit.NoAllocs(t, name, func() {
-			captured := 1000
-			_, _ = wrap()
-			_, _ = wrapContext(ctx)
-			_, _ = wrapArg(ctx, captured)
-			_ = wrapAction(ctx, name)
-			_, _ = retry.Get(ctx, func(context.Context) (int, error) { captured++; return captured, nil }, p)
-			_ = retry.Do(ctx, func(context.Context) error { captured++; return nil }, p)
+		t.Run(name, func(t *testing.T) {
+			wrap := retry.Wrap(func() (int, error) { return 1000, nil }, p)
+			wrapContext := retry.WrapContext(func(context.Context) (int, error) { return 1000, nil }, p)
+			wrapArg := retry.WrapArg(func(_ context.Context, n int) (int, error) { return n, nil }, p)
+			wrapAction := retry.WrapAction(func(context.Context, string) error { return nil }, p)
+			testkit.NoAllocs(t, name, func() {
+				captured := 1000
+				_, _ = wrap()
+				_, _ = wrapContext(ctx)
+				_, _ = wrapArg(ctx, captured)
+				_ = wrapAction(ctx, name)
+				_, _ = retry.Get(ctx, func(context.Context) (int, error) { captured++; return captured, nil }, p)
+				_ = retry.Do(ctx, func(context.Context) error { captured++; return nil }, p)
+			})
 		})
 	}
 }
@@ -68,7 +70,8 @@ func TestResultPredicatesAllocateNothing(t *testing.T) {
 func TestRetriesAllocateNothing(t *testing.T) {
 	calls, wrapped := 0, fmt.Errorf("get: %w", errors.Join(errBoom, errOther))
 	call := retry.WrapContext(func(context.Context) (int, error) {
-		if calls++; calls%4 != 0 {
+		calls++
+		if calls%4 != 0 {
 			return 0, wrapped
 		}
 		return 1, nil
@@ -81,7 +84,8 @@ func TestMemoryStaysFlatOverAMillionFailures(t *testing.T) {
 	var calls int
 	var early, late int64
 	err := retry.Do(t.Context(), func(context.Context) error {
-		switch calls++; calls {
+		calls++
+		switch calls {
 		case 10:
 			early = testkit.Heap()
 		case failures:
@@ -132,7 +136,7 @@ func TestOnePolicyLiesOverManyInBoundedMemory(t *testing.T) {
 		both := retry.MustNew(retry.MustNew(stop.After(n+1)), top)
 		_, again := both.Delay(attempt.Info{Number: n + 1, Err: errBoom})
 		_, before := both.Delay(attempt.Info{Number: n, Err: errBoom})
-		if again || !before && n > 0 {
+		if again || (!before && n > 0) {
 			t.Fatalf("over stop.After(%d), got %v", n+1, both)
 		}
 	}

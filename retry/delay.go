@@ -31,15 +31,16 @@ func (p *Policy) Delay(info attempt.Info) (time.Duration, bool) {
 	var cooldown time.Duration
 	for _, b := range p.layer.Breakers {
 		cooldown = max(cooldown, b.OpenFor(p.clock))
-		v.retryable = v.retryable || !v.permanent && !v.aborted && errtree.Is(info.Err, b.Refusal()) && !spec.AnyMatches(p.layer.Unless, info.Err)
+		refused := !v.marks.Permanent && !v.marks.Aborted && errtree.Is(info.Err, b.Refusal()) && !spec.AnyMatches(p.layer.Unless, info.Err)
+		v.retryable = v.retryable || refused
 	}
 	if !v.retryable {
 		return 0, false
 	}
 
-	info.Retryable, info.Number, info.Hint = true, max(info.Number, 1), max(info.Hint, v.hint, 0)
-	info.Overloaded = info.Overloaded || v.overloaded || info.Hint > 0
-	if v.progress {
+	info.Retryable, info.Number, info.Hint = true, max(info.Number, 1), max(info.Hint, v.marks.Hint, 0)
+	info.Overloaded = info.Overloaded || v.marks.Overloaded || info.Hint > 0
+	if v.marks.Progress {
 		info.Number, info.Elapsed, info.LastWait = 1, 0, 0
 	}
 	if info.Name == "" {

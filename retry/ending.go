@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/retrying/retrying/internal/errtree"
+	"github.com/retrying/retrying/internal/marks"
 )
 
 // The reasons for a call that was not stepped to its end.
@@ -33,7 +34,8 @@ func (c *Call) finish(err error) {
 func (c *Call) end(err error) {
 	started := c.phase == running
 	c.phase, c.ending = ended, err
-	if c.held.tickets.len > 0 || c.held.dones.len > 0 || started && !c.reported {
+	unreported := started && !c.reported
+	if c.held.tickets.len > 0 || c.held.dones.len > 0 || unreported {
 		c.release(started, err)
 	}
 	if !c.waitCompleted {
@@ -46,7 +48,7 @@ func (c *Call) notRetryable() error {
 	switch {
 	case c.failure() == nil:
 		return nil
-	case c.failedAfterCancel && !c.permanent && !c.aborted && c.ctx.Err() != nil && errtree.Is(c.err, c.ctx.Err()):
+	case c.failedAfterCancel && !c.marks.Permanent && !c.marks.Aborted && c.ctx.Err() != nil && errtree.Is(c.err, c.ctx.Err()):
 		return c.interrupted() // the context's error alone would hide the failures before it
 	case c.err == nil || c.policy.errorForm() == DetailedErrors:
 		return c.giveUp(ErrNotRetryable, "")
@@ -84,7 +86,7 @@ func (c *Call) unfinished(reason error) error {
 func (c *Call) giveUp(reason error, detail string) error {
 	e := &Error{
 		Name: c.policy.layer.Name.Value, Attempts: c.attempts, Waited: c.waited, Reason: reason, Last: stripMarks(c.failure()),
-		detail: detail, hitTimeout: c.errorHidesTimeout(), overloaded: c.overloaded,
+		detail: detail, hitTimeout: c.errorHidesTimeout(), callEnd: marks.EndOfCall(c.marks.Overloaded),
 	}
 	if c.failedAfterCancel && errtree.Message(c.earlier) != errtree.Message(c.err) {
 		e.Earlier = stripMarks(c.earlier)

@@ -57,7 +57,8 @@ func (c *Call) admit() (ctx context.Context, ending error) {
 		return nil, c.exhausted("")
 	}
 	if len(p.layer.Throttles) > 0 || len(p.layer.Gates) > 0 {
-		if ctx, ending = c.passQueues(); ending != nil {
+		ctx, ending = c.passQueues()
+		if ending != nil {
 			return nil, ending
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/retrying/retrying/internal/errtree"
+	"github.com/retrying/retrying/internal/marks"
 	"github.com/retrying/retrying/internal/match"
 )
 
@@ -26,7 +27,7 @@ var (
 
 	// ErrInvalidPolicy is matched by the error for options that cannot work.
 	// No enclosing call retries it.
-	ErrInvalidPolicy = errors.New("invalid retry policy")
+	ErrInvalidPolicy = marks.ErrInvalidPolicy
 )
 
 // An Error says why a call gave up. [errors.Is] and [errors.As] see Reason,
@@ -58,8 +59,10 @@ type Error struct {
 
 	detail     string // what the message says in place of Reason
 	hitTimeout bool   // the last attempt ran into its AttemptTimeout
-	overloaded bool   // the last attempt had that mark, which Last may not show
+	callEnd           // tells enclosing calls of an overload, which Last may not show
 }
+
+type callEnd = marks.CallEnd
 
 // Error returns a message such as
 //
@@ -122,7 +125,13 @@ func (e *Error) Unwrap() []error {
 // It is false if the call was cancelled. The errors of net/http and
 // os.IsTimeout rely on this method.
 func (e *Error) Timeout() bool {
-	return e != nil && (holdsTimeout(e.Reason) || !e.cancelled() && (e.hitTimeout || holdsTimeout(e.Last)))
+	switch {
+	case e == nil:
+		return false
+	case holdsTimeout(e.Reason):
+		return true
+	}
+	return !e.cancelled() && (e.hitTimeout || holdsTimeout(e.Last))
 }
 
 // Temporary makes an *Error a net.Error, as callers of an http.RoundTripper
@@ -133,7 +142,8 @@ func (e *Error) Temporary() bool {
 		return false
 	}
 	last, ok := errtree.As[interface{ Temporary() bool }](e.Last)
-	return e.Timeout() || ok && !match.IsNil(last) && last.Temporary()
+	lastIsTemporary := ok && !match.IsNil(last) && last.Temporary()
+	return lastIsTemporary || e.Timeout()
 }
 
 func (e *Error) cancelled() bool { return errtree.Is(e.Reason, context.Canceled) }

@@ -49,7 +49,9 @@ func TestMessages(t *testing.T) {
 			"(the error asks for a wait of 8760h0m0s, above the MaxHint of 2m0s): boom",
 		new(retry.Error).Error(): "gave up before the first attempt",
 	} {
-		testkit.Equal(t, "message", got, want)
+		t.Run(got, func(t *testing.T) {
+			testkit.Equal(t, "message", got, want)
+		})
 	}
 }
 
@@ -136,8 +138,10 @@ func TestHintsLengthenTheWait(t *testing.T) {
 		{errors.Join(throttled(3*second), retry.Later(throttled(9*second), 4*second), throttled(0)), 9},
 		{opaque{throttled(7 * second)}, 7},
 	} {
-		r, _ := failing(tt.err, stop.After(2), wait.Fixed(2*second), retry.MaxHint(time.Minute))
-		testkit.Equal(t, "sleeps", r.clock.Sleeps(), seconds(tt.want))
+		t.Run(fmt.Sprint(tt.err, " ", tt.want), func(t *testing.T) {
+			r, _ := failing(tt.err, stop.After(2), wait.Fixed(2*second), retry.MaxHint(time.Minute))
+			testkit.Equal(t, "sleeps", r.clock.Sleeps(), seconds(tt.want))
+		})
 	}
 }
 
@@ -172,11 +176,13 @@ func TestOverloadedMarksAnErrorAndChangesNothingElse(t *testing.T) {
 		{retry.Overloaded(errBoom), true}, {errors.Join(errOther, full(true)), true}, {opaque{full(true)}, true},
 		{throttled(second), true}, {fmt.Errorf("inner: %w", inner), true},
 	} {
-		var seen attempt.Info
-		r, err := failing(tt.err, stop.After(2), predicate.None(), retry.Unless(predicate.ErrorIs(errBoom)),
-			retry.Hooks{AfterAttempt: func(_ context.Context, a attempt.Info) { seen = a }})
-		testkit.Same(t, err, tt.err)
-		testkit.Equal(t, fmt.Sprintf("%#v", tt.err), fmt.Sprint(seen.Overloaded, len(r.calls)), fmt.Sprint(tt.want, 1))
+		t.Run(fmt.Sprint(tt.err, " ", tt.want), func(t *testing.T) {
+			var seen attempt.Info
+			r, err := failing(tt.err, stop.After(2), predicate.None(), retry.Unless(predicate.ErrorIs(errBoom)),
+				retry.Hooks{AfterAttempt: func(_ context.Context, a attempt.Info) { seen = a }})
+			testkit.Same(t, err, tt.err)
+			testkit.Equal(t, fmt.Sprintf("%#v", tt.err), fmt.Sprint(seen.Overloaded, len(r.calls)), fmt.Sprint(tt.want, 1))
+		})
 	}
 	testkit.Equal(t, "message", retry.Overloaded(errBoom).Error(), errBoom.Error())
 	testkit.Is(t, retry.Overloaded(nil), nil)

@@ -19,7 +19,8 @@ func quick() *retry.Policy { return retry.MustNew(retry.Standard(), retry.WithCl
 func busyTwice() func(context.Context) error {
 	calls := 0
 	return func(context.Context) error {
-		if calls++; calls <= 2 {
+		calls++
+		if calls <= 2 {
 			return errBusy
 		}
 		return nil

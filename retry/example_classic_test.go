@@ -25,7 +25,8 @@ var (
 func flaky(n int) func() (string, error) {
 	calls := 0
 	return func() (string, error) {
-		if calls++; calls <= n {
+		calls++
+		if calls <= n {
 			return "", errBusy
 		}
 		return fmt.Sprint("done on attempt ", calls), nil

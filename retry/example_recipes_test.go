@@ -24,7 +24,8 @@ import (
 func ExampleProgress() {
 	ctx, policy, connections := context.Background(), quick(), 0
 	watch := func(_ context.Context, handle func(string)) error {
-		if connections++; connections <= 20 {
+		connections++
+		if connections <= 20 {
 			handle("event")
 		}
 		return io.ErrUnexpectedEOF

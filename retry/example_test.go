@@ -19,7 +19,8 @@ import (
 type inventory struct{ lookups int }
 
 func (inv *inventory) Stock(_ context.Context, item string) (int, error) {
-	if inv.lookups++; inv.lookups < 3 {
+	inv.lookups++
+	if inv.lookups < 3 {
 		return 0, errBusy
 	}
 	return len(item), nil

@@ -88,22 +88,26 @@ func TestTimeInAGateCountsAgainstTheLimitsButNotTheTimeout(t *testing.T) {
 	for limit, want := range map[stop.Condition][]time.Duration{
 		stop.Within(9 * second): seconds(4, 9), stop.Elapsed(9 * second): seconds(4, 9), stop.Elapsed(10 * second): seconds(4, 9, 14),
 	} {
-		r := newRig()
-		slow := acting(func(attempt.Info) error { r.clock.Advance(4 * second); return nil })
-		_, err := r.run(t.Context(), []error{errBoom}, limit, slow, wait.Fixed(second), retry.AttemptTimeout(second))
-		testkit.Is(t, err, retry.ErrExhausted)
-		testkit.Equal(t, limit.String(), r.calls, want)
-		testkit.Equal(t, "timed out", os.IsTimeout(err), false)
+		t.Run(fmt.Sprint(limit), func(t *testing.T) {
+			r := newRig()
+			slow := acting(func(attempt.Info) error { r.clock.Advance(4 * second); return nil })
+			_, err := r.run(t.Context(), []error{errBoom}, limit, slow, wait.Fixed(second), retry.AttemptTimeout(second))
+			testkit.Is(t, err, retry.ErrExhausted)
+			testkit.Equal(t, limit.String(), r.calls, want)
+			testkit.Equal(t, "timed out", os.IsTimeout(err), false)
+		})
 	}
 }
 
 func TestContextThatEndsInAGateEndsTheCall(t *testing.T) {
 	for _, refusal := range []error{nil, context.Canceled} {
-		ctx, cancel := context.WithCancelCause(t.Context())
-		r := newRig()
-		_, err := r.run(ctx, []error{nil}, acting(func(attempt.Info) error { cancel(errCause); return refusal }))
-		testkit.Is(t, err, context.Canceled, errCause)
-		testkit.Equal(t, "calls", len(r.calls), 0)
+		t.Run(fmt.Sprint(refusal), func(t *testing.T) {
+			ctx, cancel := context.WithCancelCause(t.Context())
+			r := newRig()
+			_, err := r.run(ctx, []error{nil}, acting(func(attempt.Info) error { cancel(errCause); return refusal }))
+			testkit.Is(t, err, context.Canceled, errCause)
+			testkit.Equal(t, "calls", len(r.calls), 0)
+		})
 	}
 
 	ctx, cancel := context.WithCancel(t.Context())

@@ -77,14 +77,16 @@ func TestInvalidOptionsSayWhatToChange(t *testing.T) {
 		{retry.ErrorForm(3), "retry.ErrorForm(3): use retry.DefaultErrors"},
 		{retry.ErrorForm(-1), "retry.ErrorForm(-1)"},
 	} {
-		p, err := retry.New(retry.Name("job"), tt.option)
-		testkit.Is(t, err, retry.ErrInvalidPolicy)
-		testkit.Mentions(t, err, "job: invalid retry policy: ", tt.want)
-		testkit.Equal(t, "policy is nil", p == nil, true)
+		t.Run(fmt.Sprint(tt.want), func(t *testing.T) {
+			p, err := retry.New(retry.Name("job"), tt.option)
+			testkit.Is(t, err, retry.ErrInvalidPolicy)
+			testkit.Mentions(t, err, "job: invalid retry policy: ", tt.want)
+			testkit.Equal(t, "policy is nil", p == nil, true)
 
-		r, err := failing(nil, tt.option)
-		testkit.Is(t, err, retry.ErrInvalidPolicy)
-		testkit.Equal(t, "calls", len(r.calls), 0)
+			r, err := failing(nil, tt.option)
+			testkit.Is(t, err, retry.ErrInvalidPolicy)
+			testkit.Equal(t, "calls", len(r.calls), 0)
+		})
 	}
 }
 
@@ -118,10 +120,12 @@ func TestMisuseOfADecoratorIsInvalid(t *testing.T) {
 			errOf(retry.Wrap(func() (int, error) { return 0, never(ctx) }, retry.AttemptTimeout(second))()),
 		},
 	} {
-		for _, err := range errs {
-			testkit.Is(t, err, retry.ErrInvalidPolicy)
-			testkit.Mentions(t, err, want)
-		}
+		t.Run(want, func(t *testing.T) {
+			for _, err := range errs {
+				testkit.Is(t, err, retry.ErrInvalidPolicy)
+				testkit.Mentions(t, err, want)
+			}
+		})
 	}
 }
 

@@ -65,7 +65,9 @@ func TestLayersReplaceOrAddByKind(t *testing.T) {
 			retry.MaxHint(2 * second), retry.ResetAfter(second), retry.Hooks{}, retry.WithClock(clock.NewFake()), retry.DefaultErrors,
 		},
 	} {
-		testkit.Equal(t, "policy", retry.MustNew(append(opts, base)...).String(), want)
+		t.Run(want, func(t *testing.T) {
+			testkit.Equal(t, "policy", retry.MustNew(append(opts, base)...).String(), want)
+		})
 	}
 	testkit.Equal(t, "the base afterwards", base.String(), before)
 }
@@ -93,8 +95,10 @@ func TestPredicatesInOneListAddUp(t *testing.T) {
 func TestUnlessHoldsUnderLaterLayers(t *testing.T) {
 	base := retry.MustNew(stop.After(3), retry.Unless(predicate.ErrorIs(errBoom)), retry.Unless(predicate.ErrorIs(errOther)))
 	for _, err := range []error{errBoom, errOther, retry.Later(errBoom, 0)} {
-		r, got := failing(err, base, predicate.ErrorIs(errBoom, errOther))
-		testkit.Same(t, got, err)
-		testkit.Equal(t, "calls", len(r.calls), 1)
+		t.Run(fmt.Sprint(err), func(t *testing.T) {
+			r, got := failing(err, base, predicate.ErrorIs(errBoom, errOther))
+			testkit.Same(t, got, err)
+			testkit.Equal(t, "calls", len(r.calls), 1)
+		})
 	}
 }

@@ -76,7 +76,8 @@ var routes = map[string]route{
 		defer call.Close()
 		hasResults := retry.Check[struct{}](opts...) != nil
 		for call.Next() {
-			if value, err = fn(); hasResults {
+			value, err = fn()
+			if hasResults {
 				call.Decide(value, err, nil)
 			} else {
 				call.Report(err)
@@ -207,21 +208,24 @@ func TestOneRandomSourceCanServeManyPolicies(t *testing.T) {
 func TestResetAfterRestartsTheSchedule(t *testing.T) {
 	script := append(slices.Repeat([]error{errBoom}, 10), nil)
 	for _, strategy := range []wait.Strategy{wait.Exponential(second, time.Hour), wait.Decorrelated(second/2, time.Hour)} {
-		opts := []retry.Option{
-			retry.ResetAfter(time.Minute), stop.After(3), stop.Within(time.Minute), strategy, retry.WithRand(func() float64 { return 0.5 }),
-		}
-		r := newRig()
-		r.takes = time.Minute
-		_, err := r.run(t.Context(), script, opts...)
-		testkit.Is(t, err, nil)
-		testkit.Equal(t, "sleeps", r.clock.Sleeps(), slices.Repeat(seconds(1), 10))
+		t.Run(fmt.Sprint(strategy), func(t *testing.T) {
+			opts := []retry.Option{
+				retry.ResetAfter(time.Minute), stop.After(3), stop.Within(time.Minute), strategy, retry.WithRand(func() float64 { return 0.5 }),
+			}
+			r := newRig()
+			r.takes = time.Minute
+			_, err := r.run(t.Context(), script, opts...)
+			testkit.Is(t, err, nil)
+			testkit.Equal(t, "sleeps", r.clock.Sleeps(), slices.Repeat(seconds(1), 10))
+		})
 	}
 }
 
 func TestAttemptsAreCountedAcrossResets(t *testing.T) {
 	c, calls := clock.NewFake(), 0
 	err := retry.Do(t.Context(), func(context.Context) error {
-		if calls++; calls == 2 {
+		calls++
+		if calls == 2 {
 			c.Advance(time.Hour)
 		}
 		return errBoom
@@ -261,7 +265,8 @@ func TestHooksSeeEveryField(t *testing.T) {
 func TestEveryDecoratorRetries(t *testing.T) {
 	var calls int
 	echo := func(_ context.Context, arg string) (string, error) {
-		if calls++; calls < 3 {
+		calls++
+		if calls < 3 {
 			return "", errBoom
 		}
 		return arg, nil
@@ -281,9 +286,11 @@ func TestEveryDecoratorRetries(t *testing.T) {
 		"Get":         func() (err error) { got, err = retry.Get(ctx, get, limit); return err },
 		"Do":          func() error { return retry.Do(ctx, func(ctx context.Context) error { return act(ctx, "x") }, limit) },
 	} {
-		calls, got = 0, ""
-		testkit.Is(t, call(), nil)
-		testkit.Equal(t, name, fmt.Sprint(got, calls), "x3")
+		t.Run(name, func(t *testing.T) {
+			calls, got = 0, ""
+			testkit.Is(t, call(), nil)
+			testkit.Equal(t, name, fmt.Sprint(got, calls), "x3")
+		})
 	}
 }
 

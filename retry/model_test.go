@@ -83,7 +83,7 @@ func model(s settings, script []step) (waits []time.Duration, reason error) {
 		}
 		n++
 		elapsed += step.Takes
-		if s.ResetAfter > 0 && step.Takes >= s.ResetAfter || step.Progress && step.Kind != "rejected" {
+		if (s.ResetAfter > 0 && step.Takes >= s.ResetAfter) || (step.Progress && step.Kind != "rejected") {
 			n, limited, elapsed = 1, 0, 0
 		}
 
@@ -101,8 +101,8 @@ func model(s settings, script []step) (waits []time.Duration, reason error) {
 		} else if s.OnAttempts > 0 {
 			count = n - limited
 		}
-		if s.MaxHint > 0 && hint > s.MaxHint || limit > 0 && count >= limit ||
-			s.Elapsed > 0 && elapsed >= s.Elapsed || s.Within > 0 && elapsed+pause >= s.Within {
+		if (s.MaxHint > 0 && hint > s.MaxHint) || (limit > 0 && count >= limit) ||
+			(s.Elapsed > 0 && elapsed >= s.Elapsed) || (s.Within > 0 && elapsed+pause >= s.Within) {
 			break
 		}
 		waits = append(waits, pause)
@@ -133,7 +133,8 @@ func TestLoopAgreesWithAPlainModel(t *testing.T) {
 		for name, run := range routes {
 			c, calls := clock.NewFake(), 0
 			value, err := run(func() (string, error) {
-				if calls++; tookShortcut() {
+				calls++
+				if tookShortcut() {
 					shortcuts[name]++
 				}
 				c.Advance(script[calls-1].Takes)

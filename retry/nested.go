@@ -33,7 +33,8 @@ var unlessNested = &flag{func(s *spec.Spec) { s.UnlessNested = true }, "retry.Un
 // nestedGaveUp reports whether a call inside the latest attempt has done the
 // retrying. One that this attempt's own timeout cut short has not.
 func (c *Call) nestedGaveUp() bool {
-	return c.nested.Failed() || c.nested.TimedOut() && !c.hitTimeout
+	hitOwnDeadline := c.nested.TimedOut() && !c.hitTimeout
+	return c.nested.Failed() || hitOwnDeadline
 }
 
 // noteTimeout finds out, for enclosing calls, whether a deadline is all that
@@ -43,12 +44,13 @@ func (c *Call) noteTimeout(repeat func() error) {
 		return
 	}
 	// An adapter knows that a timeout may be retried even if it was not asked to do so itself.
-	mayRetry := c.retryable || (repeat != nil || c.repeatable) && !c.permanent && !c.aborted && !c.localFault
+	adapterAllows := (repeat != nil || c.repeatable) && !c.marks.Permanent && !c.marks.Aborted && !c.localFault
+	mayRetry := c.retryable || adapterAllows
 	if mayRetry && repeat != nil {
 		obstacle := repeat()
 		mayRetry = obstacle == nil || errtree.Is(obstacle, context.DeadlineExceeded)
 	}
-	c.onlyOutOfTime = mayRetry && c.hint == 0 && !c.nested.Failed() && c.hasAttemptsLeft()
+	c.onlyOutOfTime = mayRetry && c.marks.Hint == 0 && !c.nested.Failed() && c.hasAttemptsLeft()
 }
 
 // hasAttemptsLeft asks the attempt limits about a failure that has yet to be counted.
@@ -64,7 +66,8 @@ func (c *Call) hasAttemptsLeft() bool {
 // tellEnclosingCalls reports the failure of this call to the attempts that it is part of.
 func (c *Call) tellEnclosingCalls() {
 	betweenAttempts := c.attempts == 0 || c.waitCompleted
-	if c.onlyOutOfTime || betweenAttempts && c.pastDeadline() {
+	cutShort := betweenAttempts && c.pastDeadline()
+	if c.onlyOutOfTime || cutShort {
 		nested.TimeOut(c.ctx)
 	} else {
 		nested.Fail(c.ctx)

@@ -47,12 +47,14 @@ func TestUnlessNestedSeesInnerFailuresThroughTheContext(t *testing.T) {
 			_ = retry.Do(ctx, func(context.Context) error { cancel(); return errBoom })
 		}, 3},
 	} {
-		runs, b := 0, breaker.New(breaker.Settings{Failures: tt.runs})
-		err := retry.Do(t.Context(), func(ctx context.Context) error { runs++; tt.inner(ctx); return errOther },
-			stop.After(3), retry.MustNew(retry.UnlessNested()), retry.BareErrors, b)
-		testkit.Same(t, err, errOther)
-		testkit.Equal(t, name, runs, tt.runs)
-		testkit.Equal(t, "the breaker saw the failures", b.State(), breaker.Open)
+		t.Run(name, func(t *testing.T) {
+			runs, b := 0, breaker.New(breaker.Settings{Failures: tt.runs})
+			err := retry.Do(t.Context(), func(ctx context.Context) error { runs++; tt.inner(ctx); return errOther },
+				stop.After(3), retry.MustNew(retry.UnlessNested()), retry.BareErrors, b)
+			testkit.Same(t, err, errOther)
+			testkit.Equal(t, name, runs, tt.runs)
+			testkit.Equal(t, "the breaker saw the failures", b.State(), breaker.Open)
+		})
 	}
 }
 
@@ -105,15 +107,17 @@ func TestDeepNestingTakesPolynomialWork(t *testing.T) {
 		"url.Error":  func(err error) error { return &url.Error{Op: "Get", Err: err} },
 		"delegating": func(err error) error { return delegating{err} },
 	} {
-		asked := 0
-		var err error = counting{&asked}
-		for range 20 {
-			_, err = failing(wrap(err), stop.After(1), predicate.Transient(), retry.DetailedErrors)
-		}
-		testkit.Equal(t, "Timeout", os.IsTimeout(err), false)
-		if asked > 50_000 {
-			t.Errorf("%s: the innermost error was asked %d times", name, asked)
-		}
+		t.Run(name, func(t *testing.T) {
+			asked := 0
+			var err error = counting{&asked}
+			for range 20 {
+				_, err = failing(wrap(err), stop.After(1), predicate.Transient(), retry.DetailedErrors)
+			}
+			testkit.Equal(t, "Timeout", os.IsTimeout(err), false)
+			if asked > 50_000 {
+				t.Errorf("%s: the innermost error was asked %d times", name, asked)
+			}
+		})
 	}
 }
 
@@ -121,16 +125,18 @@ func TestNilPointerIsAnErrorLikeAnyOther(t *testing.T) {
 	picky := retry.Unless(predicate.Any(predicate.Transient(), predicate.ErrorIs(errOther), predicate.ErrorAs[throttled](),
 		predicate.ErrorMatches(regexp.MustCompile("other"))))
 	for _, null := range []error{(*url.Error)(nil), (*retry.Error)(nil), (*net.OpError)(nil), (*os.PathError)(nil), (*net.DNSError)(nil)} {
-		for _, err := range []error{null, fmt.Errorf("get: %w", null), retry.Later(null, 0)} {
-			r, got := failing(err, stop.After(2), picky, breaker.New(breaker.Settings{}), retry.AttemptTimeout(second), observe.NewStats(1).Hooks())
-			testkit.Equal(t, "calls", len(r.calls), 2)
-			testkit.Is(t, got, retry.ErrExhausted, null)
-			testkit.Mentions(t, got, "<nil>")
-			e := testkit.As[*retry.Error](t, got)
-			testkit.Equal(t, "timeout or temporary", e.Timeout() || e.Temporary(), false)
-		}
-		_, got := failing(null, stop.After(1))
-		testkit.Equal(t, "matches another error", errors.Is(got, errOther), false)
+		t.Run(fmt.Sprint(null), func(t *testing.T) {
+			for _, err := range []error{null, fmt.Errorf("get: %w", null), retry.Later(null, 0)} {
+				r, got := failing(err, stop.After(2), picky, breaker.New(breaker.Settings{}), retry.AttemptTimeout(second), observe.NewStats(1).Hooks())
+				testkit.Equal(t, "calls", len(r.calls), 2)
+				testkit.Is(t, got, retry.ErrExhausted, null)
+				testkit.Mentions(t, got, "<nil>")
+				e := testkit.As[*retry.Error](t, got)
+				testkit.Equal(t, "timeout or temporary", e.Timeout() || e.Temporary(), false)
+			}
+			_, got := failing(null, stop.After(1))
+			testkit.Equal(t, "matches another error", errors.Is(got, errOther), false)
+		})
 	}
 	_, got := failing((*url.Error)(nil), stop.After(1))
 	testkit.Equal(t, "the pointer is found", testkit.As[*url.Error](t, got) == nil, true)
@@ -152,7 +158,8 @@ func TestOwnTimeoutIsNoFailureOfTheInnerCall(t *testing.T) {
 			requests := 0
 			_ = retry.Do(t.Context(), func(ctx context.Context) error {
 				return retry.Do(ctx, func(ctx context.Context) error {
-					if requests++; requests > 1 {
+					requests++
+					if requests > 1 {
 						return nil
 					}
 					<-ctx.Done()

@@ -55,12 +55,14 @@ func TestProgressCostsNoTokenAndBelongsToTheNearestCall(t *testing.T) {
 	testkit.Equal(t, "tokens", b.Tokens(), 1)
 
 	for _, marked := range []error{retry.Progress(errBoom), fmt.Errorf("watch: %w", retry.Progress(errBoom))} {
-		for _, opt := range []retry.Option{retry.DefaultErrors, retry.BareErrors, predicate.None()} {
-			_, inner := failing(marked, stop.After(1), opt)
-			r := newRig()
-			_, err := r.run(t.Context(), []error{inner, inner, inner, nil}, stop.After(2))
-			testkit.Is(t, err, retry.ErrExhausted, errBoom)
-		}
+		t.Run(fmt.Sprint(marked), func(t *testing.T) {
+			for _, opt := range []retry.Option{retry.DefaultErrors, retry.BareErrors, predicate.None()} {
+				_, inner := failing(marked, stop.After(1), opt)
+				r := newRig()
+				_, err := r.run(t.Context(), []error{inner, inner, inner, nil}, stop.After(2))
+				testkit.Is(t, err, retry.ErrExhausted, errBoom)
+			}
+		})
 	}
 }
 
@@ -79,13 +81,15 @@ func TestPoll(t *testing.T) {
 		{retry.Later(errBoom, 0), stop.Never(), 4, nil},
 		{nil, predicate.Equal(false), 0, retry.ErrInvalidPolicy},
 	} {
-		calls := 0
-		err := retry.Poll(t.Context(), func(context.Context) (bool, error) {
-			calls++
-			return calls == 4, map[int]error{2: tt.second}[calls]
-		}, wait.Fixed(second), tt.opt, retry.WithClock(clock.NewFake()))
-		testkit.Is(t, err, tt.want)
-		testkit.Equal(t, fmt.Sprint(tt.second, tt.opt), calls, tt.calls)
+		t.Run(fmt.Sprint(tt.second, " ", tt.calls), func(t *testing.T) {
+			calls := 0
+			err := retry.Poll(t.Context(), func(context.Context) (bool, error) {
+				calls++
+				return calls == 4, map[int]error{2: tt.second}[calls]
+			}, wait.Fixed(second), tt.opt, retry.WithClock(clock.NewFake()))
+			testkit.Is(t, err, tt.want)
+			testkit.Equal(t, fmt.Sprint(tt.second, tt.opt), calls, tt.calls)
+		})
 	}
 	testkit.Mentions(t, retry.Poll(t.Context(), func(context.Context) (bool, error) { return true, nil }), "has no wait")
 	testkit.Mentions(t, retry.Poll(t.Context(), nil, wait.None()), "is nil")

@@ -87,7 +87,12 @@ func TestBudgetAndBreakerHoldNothing(t *testing.T) {
 func TestWideBreakerStaysClosedUnderRandomFailures(t *testing.T) {
 	failed := func(opt retry.Option) (n int) {
 		random, c := rand.New(rand.NewPCG(1, 2)), clock.NewFake()
-		call := retry.Wrap(func() (int, error) { return 0, map[bool]error{true: errBoom}[random.Float64() < 0.3] }, stop.After(6), opt, retry.WithClock(c))
+		call := retry.Wrap(func() (int, error) {
+			if random.Float64() < 0.3 {
+				return 0, errBoom
+			}
+			return 0, nil
+		}, stop.After(6), opt, retry.WithClock(c))
 		for range 12_000 {
 			c.Advance(10 * time.Millisecond)
 			if _, err := call(); err != nil {

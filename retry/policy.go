@@ -70,7 +70,8 @@ func (p *Policy) build(s *spec.Spec, opts []Option) error {
 	if len(s.Problems) > 0 {
 		return invalid(p.layer.Name.Value, s.Problems...)
 	}
-	if p.problem = s.Unusable; p.problem == "" {
+	p.problem = s.Unusable
+	if p.problem == "" {
 		p.plan()
 	}
 	return nil
@@ -165,7 +166,9 @@ func (p *Policy) plan() {
 func (p *Policy) planFor(stops []*spec.Stop, waits []*spec.Wait) {
 	for _, s := range stops {
 		p.readsClock = p.readsClock || s.Timed
-		p.timeLimited = p.timeLimited || s.Timed && s.HasTimeLimit()
+		if s.Timed && s.HasTimeLimit() {
+			p.timeLimited = true
+		}
 	}
 	for _, w := range waits {
 		p.readsClock = p.readsClock || w.Timed

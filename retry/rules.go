@@ -70,7 +70,8 @@ func (in *ruleInput) stopped(chosen func(*spec.Stop) bool) bool {
 	for _, s := range in.policy.layer.Stops {
 		number := in.info.Number
 		if s.Kind == spec.AfterStop {
-			if number = in.policyNumber; in.owner != nil && in.owner.HasOwnLimit {
+			number = in.policyNumber
+			if in.owner != nil && in.owner.HasOwnLimit {
 				continue
 			}
 		}

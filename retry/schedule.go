@@ -65,7 +65,7 @@ func (c *Call) chooseWait() error {
 	c.fillRuleInput(&in)
 	c.wait = in.chooseWait()
 	if in.hintTooLong() {
-		return c.exhausted(fmt.Sprintf("the error asks for a wait of %v, above the MaxHint of %v", c.hint, c.policy.layer.MaxHint.Value))
+		return c.exhausted(fmt.Sprintf("the error asks for a wait of %v, above the MaxHint of %v", c.marks.Hint, c.policy.layer.MaxHint.Value))
 	}
 	if in.stopped(everyStop) {
 		return c.exhausted("")

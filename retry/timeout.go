@@ -5,6 +5,7 @@ import (
 	"net/url"
 
 	"github.com/retrying/retrying/internal/errtree"
+	"github.com/retrying/retrying/internal/marks"
 )
 
 // holdsTimeout reports whether err, or an error inside it, says that it is a timeout.
@@ -20,7 +21,7 @@ func findTimeout(err error, askOurs bool) bool {
 	switch e := err.(type) { //nolint:errorlint // this is the walk
 	case *url.Error, *net.OpError: // their Timeout only repeats that of the error inside
 	case interface{ Timeout() bool }:
-		if isOurs(err) {
+		if marks.TagOf(err) != 0 {
 			return askOurs && e.Timeout()
 		}
 		if e.Timeout() {
@@ -31,13 +32,4 @@ func findTimeout(err error, askOurs bool) bool {
 	found := false
 	errtree.Children(err, func(child error) { found = found || findTimeout(child, askOurs) })
 	return found
-}
-
-// isOurs reports whether err itself, and not an error inside it, is a mark or an *Error.
-func isOurs(err error) bool {
-	switch err.(type) { //nolint:errorlint // the callers do the unwrapping
-	case *Error, *permanentError, *abortError, *progressError, *innerCallError, *laterError, *overloadedError:
-		return true
-	}
-	return false
 }

@@ -17,7 +17,8 @@ type timing struct {
 
 // reset makes the time start now.
 func (t *timing) reset(clk clock.Clock) {
-	if t.elapsed = 0; t.readsClock {
+	t.elapsed = 0
+	if t.readsClock {
 		t.watch.restart(clk)
 	}
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/retrying/retrying/attempt"
 	"github.com/retrying/retrying/internal/errtree"
+	"github.com/retrying/retrying/internal/marks"
 	"github.com/retrying/retrying/internal/nested"
 	"github.com/retrying/retrying/internal/spec"
 	"github.com/retrying/retrying/internal/timeout"
@@ -33,7 +34,7 @@ type outcome struct {
 
 // A verdict is what a policy makes of an error.
 type verdict struct {
-	marks
+	marks     marks.Set
 	retryable bool
 	owner     int // the place of the On that owns the error, from 1; 0 if none does
 }
@@ -41,12 +42,13 @@ type verdict struct {
 // judge fills in v with the verdict on err. If polling, an error is retried only
 // if something asks for that.
 func (v *verdict) judge(l *spec.Layer, err error, polling bool) {
-	v.read(err, false)
-	if v.permanent || v.aborted || v.invalid || spec.AnyMatches(l.Unless, err) {
+	v.marks.Add(err)
+	if v.marks.Final() || spec.AnyMatches(l.Unless, err) {
 		return
 	}
 	v.owner = 1 + slices.IndexFunc(l.Cases, func(c *spec.Case) bool { return c.When.Match(err) })
-	v.retryable = v.owner > 0 || v.later || len(l.OnError) == 0 && !polling || spec.AnyMatches(l.OnError, err)
+	retriesAll := len(l.OnError) == 0 && !polling
+	v.retryable = v.owner > 0 || v.marks.Later || retriesAll || spec.AnyMatches(l.OnError, err)
 }
 
 // record ends the attempt, and notes its error and the verdict on that.
@@ -58,15 +60,16 @@ func (c *Call) record(err error) {
 		c.took = c.elapsed - began
 	}
 	if a, ok := err.(*spec.Annotated); ok { //nolint:errorlint // an adapter puts it outermost
-		err, c.overloaded, c.unanswered, c.repeatable = a.Err, a.Overloaded, a.Unanswered, a.Repeatable
+		err, c.marks.Overloaded, c.unanswered, c.repeatable = a.Err, a.Overloaded, a.Unanswered, a.Repeatable
 	}
-	if c.err = err; err == nil {
+	c.err = err
+	if err == nil {
 		return
 	}
 	c.failedAfterCancel = c.earlier != nil && (c.ctx.Err() != nil || timeout.PastDeadline(c.ctx))
 	if !c.localFault {
 		c.judge(c.policy.layer, c.judgedError(), c.polling)
-		c.localFault = c.invalid
+		c.localFault = c.marks.Invalid
 	}
 }
 
@@ -121,7 +124,8 @@ func (c *Call) conclude(repeat func() error) {
 // progressed reports whether the attempt got far enough to count as the first.
 func (c *Call) progressed() bool {
 	resetAfter := c.policy.layer.ResetAfter.Value
-	return c.progress || resetAfter > 0 && c.took >= resetAfter
+	ranLongEnough := resetAfter > 0 && c.took >= resetAfter
+	return c.marks.Progress || ranLongEnough
 }
 
 // failure returns what was wrong with the latest attempt, or nil.
@@ -142,7 +146,7 @@ func (c *Call) info() (info attempt.Info) {
 func (c *Call) describe(info *attempt.Info) {
 	info.Name, info.Rand = c.policy.layer.Name.Value, c.policy.layer.Rand.Value
 	info.Number, info.Elapsed, info.Took = c.number, c.elapsed, c.took
-	info.Err, info.Result, info.Retryable, info.Hint = c.err, c.result, c.retryable, c.hint
+	info.Err, info.Result, info.Retryable, info.Hint = c.err, c.result, c.retryable, c.marks.Hint
 	info.LastWait, info.Wait = c.lastWait, c.wait
-	info.Overloaded, info.Queued = c.overloaded || c.hint > 0, c.queued
+	info.Overloaded, info.Queued = c.marks.Overloaded || c.marks.Hint > 0, c.queued
 }

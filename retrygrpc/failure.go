@@ -66,13 +66,17 @@ func (i *Interceptor) classify(e ending) *failure {
 	hasHint, pushedBack := f.readHints(s, e.trailer)
 	listed := slices.Contains(i.Codes, s.Code())
 	if i.Codes == nil {
-		listed = s.Code() == codes.Unavailable || s.Code() == codes.ResourceExhausted && hasHint
+		exhaustedWithHint := s.Code() == codes.ResourceExhausted && hasHint
+		listed = s.Code() == codes.Unavailable || exhaustedWithHint
 	}
-	vouched := slices.Contains(i.Unprocessed, s.Code())
-	f.transient = listed || vouched || e.timedOut && (s.Code() == codes.DeadlineExceeded || s.Code() == codes.Canceled)
-	f.overloaded = s.Code() == codes.Unavailable || s.Code() == codes.ResourceExhausted && !madeByGRPC(s)
+	listedAsUnprocessed := slices.Contains(i.Unprocessed, s.Code())
+	hitTimeout := e.timedOut && (s.Code() == codes.DeadlineExceeded || s.Code() == codes.Canceled)
+	f.transient = listed || listedAsUnprocessed || hitTimeout
+	serverExhausted := s.Code() == codes.ResourceExhausted && !madeByGRPC(s)
+	f.overloaded = s.Code() == codes.Unavailable || serverExhausted
 	// RetryInfo proves nothing: a handler may pass on that of a backend, after its own work.
-	f.unprocessed = e.unsent || (vouched || pushedBack) && sentByServer(s, e.trailer)
+	refused := (listedAsUnprocessed || pushedBack) && sentByServer(s, e.trailer)
+	f.unprocessed = e.unsent || refused
 	return f
 }
 
@@ -88,7 +92,8 @@ func (f *failure) readHints(s *status.Status, trailer metadata.MD) (hasHint, pus
 		return hasHint, false
 	}
 	ms, err := strconv.ParseInt(pushback[0], 10, 64)
-	if f.forbidden = err != nil || ms < 0 || len(pushback) > 1; f.forbidden {
+	f.forbidden = err != nil || ms < 0 || len(pushback) > 1
+	if f.forbidden {
 		return false, false
 	}
 	f.after = max(f.after, time.Duration(min(ms, int64(wait.NoLimit/time.Millisecond)))*time.Millisecond)
@@ -128,5 +133,6 @@ func ranOutOfTime(attempt, caller context.Context) bool {
 
 func expired(ctx context.Context) bool {
 	deadline, ok := ctx.Deadline()
-	return ok && time.Until(deadline) <= 0 || errors.Is(ctx.Err(), context.DeadlineExceeded)
+	past := ok && time.Until(deadline) <= 0
+	return past || errors.Is(ctx.Err(), context.DeadlineExceeded)
 }

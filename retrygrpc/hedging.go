@@ -59,7 +59,8 @@ func (i *Interceptor) hedge(ctx, caller context.Context, u unaryCall, policy *re
 	a, err := hedge.Wrap(func(ctx context.Context) (*answer, error) {
 		a := &answer{reply: replyType.New().Interface()}
 		opts := append(slices.Clip(shared), grpc.Header(&a.header), grpc.Trailer(&a.trailer), grpc.Peer(&a.peer))
-		if a.failure = i.invoke(ctx, caller, &unaryCall{u.method, req, a.reply, u.conn, u.invoker, opts}); a.failure == nil {
+		a.failure = i.invoke(ctx, caller, &unaryCall{u.method, req, a.reply, u.conn, u.invoker, opts})
+		if a.failure == nil {
 			return a, nil
 		}
 		switch _, retryable := retry.MustNew(policy, onlyPredicates).Delay(attempt.Info{Err: a.failure}); {

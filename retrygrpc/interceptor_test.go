@@ -124,20 +124,22 @@ func TestWriteIsNotRepeatedIfAnInterceptorDropsTheOptions(t *testing.T) {
 
 func TestNothingOfAnEarlierAttemptIsLeft(t *testing.T) {
 	for _, method := range []string{read, watch} {
-		noisy := func(stream grpc.ServerStream, req string) error {
-			_ = stream.SendHeader(metadata.Pairs("stale", "1"))
-			if method == read {
-				_ = echo(stream, "stale")
+		t.Run(method, func(t *testing.T) {
+			noisy := func(stream grpc.ServerStream, req string) error {
+				_ = stream.SendHeader(metadata.Pairs("stale", "1"))
+				if method == read {
+					_ = echo(stream, "stale")
+				}
+				return failing(codes.Unavailable, "stale", "1")(stream, req)
 			}
-			return failing(codes.Unavailable, "stale", "1")(stream, req)
-		}
-		for code, last := range map[codes.Code]handler{codes.OK: echo, codes.NotFound: failing(codes.NotFound)} {
-			var header, trailer metadata.MD
-			r := newRig(t, append(slices.Repeat([]handler{noisy}, 7), last)...).with(stop.After(8))
-			got, err := r.call(t.Context(), method, grpc.Header(&header), grpc.Trailer(&trailer))
-			equal(t, "code, calls", fmt.Sprint(status.Code(err), r.calls.Load()), fmt.Sprint(code, 8))
-			equal(t, "stale", strings.Contains(fmt.Sprint(got, header, trailer), "stale"), false)
-		}
+			for code, last := range map[codes.Code]handler{codes.OK: echo, codes.NotFound: failing(codes.NotFound)} {
+				var header, trailer metadata.MD
+				r := newRig(t, append(slices.Repeat([]handler{noisy}, 7), last)...).with(stop.After(8))
+				got, err := r.call(t.Context(), method, grpc.Header(&header), grpc.Trailer(&trailer))
+				equal(t, "code, calls", fmt.Sprint(status.Code(err), r.calls.Load()), fmt.Sprint(code, 8))
+				equal(t, "stale", strings.Contains(fmt.Sprint(got, header, trailer), "stale"), false)
+			}
+		})
 	}
 }
 
@@ -306,7 +308,8 @@ func TestThrottleAgainstResourceExhausted(t *testing.T) {
 			mu.Lock()
 			defer mu.Unlock()
 			now := time.Now()
-			if tokens, last = min(burst, tokens+perSecond*now.Sub(last).Seconds()), now; tokens < 1 {
+			tokens, last = min(burst, tokens+perSecond*now.Sub(last).Seconds()), now
+			if tokens < 1 {
 				return status.Error(codes.ResourceExhausted, "slow down")
 			}
 			tokens--

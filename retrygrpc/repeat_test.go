@@ -25,22 +25,24 @@ import (
 
 func TestStatusThatGRPCMadeProvesNothing(t *testing.T) {
 	for _, method := range []string{write, feed} {
-		r := newRig(t, echo)
-		r.Unprocessed = []codes.Code{codes.ResourceExhausted}
-		_, err := r.call(t.Context(), method, grpc.MaxCallRecvMsgSize(1))
-		equal(t, "a reply that is too large", fmt.Sprint(status.Code(err), r.calls.Load()), "ResourceExhausted 1")
+		t.Run(method, func(t *testing.T) {
+			r := newRig(t, echo)
+			r.Unprocessed = []codes.Code{codes.ResourceExhausted}
+			_, err := r.call(t.Context(), method, grpc.MaxCallRecvMsgSize(1))
+			equal(t, "a reply that is too large", fmt.Sprint(status.Code(err), r.calls.Load()), "ResourceExhausted 1")
 
-		r = newRig(t)
-		r.Unprocessed, r.script = []codes.Code{codes.Unavailable}, []handler{func(stream grpc.ServerStream, req string) error {
-			go r.server.Load().Stop()
-			return r.hang(stream, req)
-		}}
-		r.expect(method, "", codes.Unavailable, 1)
-		equal(t, "attempts after a broken connection", r.attempts, 1)
+			r = newRig(t)
+			r.Unprocessed, r.script = []codes.Code{codes.Unavailable}, []handler{func(stream grpc.ServerStream, req string) error {
+				go r.server.Load().Stop()
+				return r.hang(stream, req)
+			}}
+			r.expect(method, "", codes.Unavailable, 1)
+			equal(t, "attempts after a broken connection", r.attempts, 1)
 
-		r = newRig(t, failing(codes.Unavailable), echo)
-		r.Unprocessed = []codes.Code{codes.Unavailable}
-		r.expect(method, "hi", codes.OK, 2)
+			r = newRig(t, failing(codes.Unavailable), echo)
+			r.Unprocessed = []codes.Code{codes.Unavailable}
+			r.expect(method, "hi", codes.OK, 2)
+		})
 	}
 }
 
@@ -106,7 +108,8 @@ type flakySend struct {
 }
 
 func (s flakySend) SendMsg(m any) error {
-	if *s.left--; *s.left >= 0 {
+	*s.left--
+	if *s.left >= 0 {
 		return status.Error(codes.Unavailable, "no")
 	}
 	return s.ClientStream.SendMsg(m)

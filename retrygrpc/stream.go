@@ -162,7 +162,8 @@ func (s *serverStream) report(message any, e *ending) (again bool) {
 		e.timedOut = ranOutOfTime(s.latest.ctx, s.ctx)
 		f = s.interceptor.classify(*e)
 	}
-	if again = s.interceptor.decide(s.call, s.method, message, f, s.latest.supersede); again || f != nil {
+	again = s.interceptor.decide(s.call, s.method, message, f, s.latest.supersede)
+	if again || f != nil {
 		s.latest.release()
 	}
 	return again
@@ -213,7 +214,8 @@ func (s *serverStream) receiveFirst(m any) (delivered bool, _ error) {
 		s.fail(status.FromContextError(context.DeadlineExceeded).Err(), nil)
 	default:
 		again := s.report(m, nil)
-		if s.reopen(); !again {
+		s.reopen()
+		if !again {
 			return s.err == nil, nil
 		}
 	}
@@ -232,7 +234,8 @@ func (s *serverStream) attempt() *streamAttempt {
 func (s *serverStream) RecvMsg(m any) (err error) {
 	for !s.finished.Load() {
 		delivered := false
-		if s.step(nil, func() { delivered, err = s.receiveFirst(m) }); delivered {
+		s.step(nil, func() { delivered, err = s.receiveFirst(m) })
+		if delivered {
 			return err
 		}
 	}
@@ -252,7 +255,9 @@ func (s *serverStream) Header() (metadata.MD, error) {
 	for {
 		a := s.attempt()
 		header, err := a.Header()
-		if header != nil && a.commit() || s.finished.Load() && a == s.attempt() {
+		committed := header != nil && a.commit()
+		isLast := s.finished.Load() && a == s.attempt()
+		if committed || isLast {
 			return header, err
 		}
 		if header == nil {

@@ -38,7 +38,8 @@ func (a *streamAttempt) commit() bool {
 func (a *streamAttempt) supersede() error {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if a.superseded = !a.committed; a.committed {
+	a.superseded = !a.committed
+	if a.committed {
 		return errHeaderRead
 	}
 	return nil

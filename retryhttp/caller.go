@@ -24,7 +24,8 @@ func watchCaller(req *http.Request) *caller {
 		return c
 	}
 	c.ctx, c.cancel = context.WithCancel(c.ctx)
-	if c.finished = make(chan struct{}); c.gone() == nil {
+	c.finished = make(chan struct{})
+	if c.gone() == nil {
 		go func() {
 			select {
 			case <-c.legacy:

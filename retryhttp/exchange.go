@@ -20,9 +20,9 @@ type exchange struct {
 	// vet, if set, sees a response before the attempt timeout is stopped, and may reject it.
 	vet resume.Vet
 
-	doubts     doubts // that earlier attempts have left
-	retireConn bool   // the last attempt met silence on a connection that others share
-	handedOver bool   // the caller has the response
+	earlier    possibleEffects // of the attempts before the last
+	retireConn bool            // the last attempt met silence on a connection that others share
+	handedOver bool            // the caller has the response
 
 	last        *result // nil if no attempt was made, or once it is dropped
 	release     func()  // ends the context of the last attempt
@@ -44,7 +44,7 @@ func (x *exchange) run(call *retry.Call) {
 		if x.last.localFault {
 			call.Fail(x.last.err)
 		} else if call.Decide(x.last.resp, x.last.annotatedErr(), x.checkRepeatable) {
-			x.doubts.add(&x.last.outcome)
+			x.earlier.add(&x.last.outcome)
 			// An attempt that retires a connection is the last on it, so the next has a new one.
 			x.retireConn = x.last.silentHTTP2 && !x.retireConn
 			x.last.drain(x.caller.ctx)
@@ -57,7 +57,7 @@ func (x *exchange) run(call *retry.Call) {
 func (x *exchange) attempt(ctx context.Context, disarm func() bool, clk clock.Clock) {
 	hedged := x.vet == nil && x.mayHedge()
 	if hedged {
-		x.last, x.doubts = x.sendHedged(ctx, clk, x.doubts, x.retireConn)
+		x.last, x.earlier = x.sendHedged(ctx, clk, x.earlier, x.retireConn)
 	} else {
 		x.last = x.send(ctx, sendOptions{retireConn: x.retireConn})
 	}
@@ -70,7 +70,7 @@ func (x *exchange) attempt(ctx context.Context, disarm func() bool, clk clock.Cl
 		x.last.fail(context.DeadlineExceeded)
 	}
 	if !hedged {
-		x.last.outcome = x.transport.judgeStatus(x.last.outcome, clk, x.doubts)
+		x.last.outcome = x.transport.judgeStatus(x.last.outcome, clk, x.earlier)
 	}
 }
 
@@ -107,7 +107,8 @@ func (x *exchange) dropAttempt() {
 // response turns the ending of the call into that of RoundTrip.
 func (x *exchange) response(ending error) (*http.Response, error) {
 	ctxErr := x.caller.ctx.Err()
-	if x.last == nil || x.last.resp == nil || errtree.Is(x.last.err, errOwnChange) || ctxErr != nil && errtree.Is(ending, ctxErr) {
+	interrupted := ctxErr != nil && errtree.Is(ending, ctxErr)
+	if x.last == nil || x.last.resp == nil || errtree.Is(x.last.err, errOwnChange) || interrupted {
 		return nil, ending
 	}
 	x.handedOver = true

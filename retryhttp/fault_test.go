@@ -73,11 +73,13 @@ func TestHopelessErrorsComeBackAsTheyAre(t *testing.T) {
 		"invalid port":                func(r *http.Request) { r.URL.Host = "127.0.0.1:99999" },
 		"no such host":                func(r *http.Request) { s.transport.Base, r.URL.Host = unknownHosts, "nowhere.invalid." },
 	} {
-		req := s.play().get()
-		spoil(req)
-		err := s.expectError(req, 1)
-		testkit.Mentions(t, err, want)
-		testkit.Same(t, errors.Unwrap(err), s.attempts[0].Err)
+		t.Run(want, func(t *testing.T) {
+			req := s.play().get()
+			spoil(req)
+			err := s.expectError(req, 1)
+			testkit.Mentions(t, err, want)
+			testkit.Same(t, errors.Unwrap(err), s.attempts[0].Err)
+		})
 	}
 }
 

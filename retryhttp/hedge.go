@@ -36,8 +36,8 @@ func (r *request) mayHedge() bool {
 var errMayBeOwnDoing = errors.New("another copy of the write may have been applied")
 
 // sendHedged makes one attempt as a race. It returns the result that decided it,
-// and the doubts that it leaves.
-func (r *request) sendHedged(ctx context.Context, clk clock.Clock, earlier doubts, retireConn bool) (winner *result, _ doubts) {
+// and what its copies may have done.
+func (r *request) sendHedged(ctx context.Context, clk clock.Clock, earlier possibleEffects, retireConn bool) (winner *result, _ possibleEffects) {
 	group := &hedgeGroup{earlier: earlier, finished: map[*result]*reqbody.Fence{}}
 	defer func() { group.close(winner) }()
 	shared := *r
@@ -49,7 +49,7 @@ func (r *request) sendHedged(ctx context.Context, clk clock.Clock, earlier doubt
 		fence := group.start(&own)
 		res := own.send(ctx, sendOptions{race, retireConn}) // the winner's body must outlive the race
 		defer group.finish(res, fence)
-		others := group.doubts()
+		others := group.effects()
 		res.outcome = r.transport.judgeStatus(res.outcome, clk, others)
 		switch {
 		case res.localFault:
@@ -70,13 +70,13 @@ func (r *request) sendHedged(ctx context.Context, clk clock.Clock, earlier doubt
 	if winner.resp != nil && r.transport.Prepare == nil {
 		winner.resp.Request = r.original
 	}
-	return winner, group.doubts()
+	return winner, group.effects()
 }
 
 // A hedgeGroup is the copies of one hedged attempt. It drops all results but the
 // winner's, and cuts the losers off from the caller's body.
 type hedgeGroup struct {
-	earlier doubts
+	earlier possibleEffects
 
 	mu       sync.Mutex
 	fences   []*reqbody.Fence // one for each copy
@@ -94,18 +94,19 @@ func (g *hedgeGroup) start(r *request) *reqbody.Fence {
 	}
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if g.fences = append(g.fences, fence); g.closed {
+	g.fences = append(g.fences, fence)
+	if g.closed {
 		fence.Close()
 	}
 	return fence
 }
 
-// doubts returns what the other copies, and earlier attempts, may have done.
-func (g *hedgeGroup) doubts() doubts {
+// effects returns what the other copies, and earlier attempts, may have done.
+func (g *hedgeGroup) effects() possibleEffects {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if len(g.fences) > 1 {
-		return doubts{stillRunning: true, applied: true}
+		return possibleEffects{stillRunning: true, applied: true}
 	}
 	return g.earlier
 }

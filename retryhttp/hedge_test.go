@@ -88,10 +88,12 @@ func TestHedgedFailuresGoToThePolicy(t *testing.T) {
 func TestOnlyWhatCanBeSentTwiceAtOnceIsHedged(t *testing.T) {
 	s := newServer(t, false)
 	for method, body := range map[string]io.Reader{http.MethodPost: strings.NewReader("pay"), http.MethodPut: tracked("pay")} {
-		h := s.hedged(s.reading(status(200)))
-		s.expect(s.request(method, body), "200", 1)
-		s.expectBodies("pay")
-		testkit.Equal(t, "calls", h.Snapshot().Calls, 0)
+		t.Run(method, func(t *testing.T) {
+			h := s.hedged(s.reading(status(200)))
+			s.expect(s.request(method, body), "200", 1)
+			s.expectBodies("pay")
+			testkit.Equal(t, "calls", h.Snapshot().Calls, 0)
+		})
 	}
 }
 

@@ -89,8 +89,12 @@ func newFrameServer(t *testing.T, answer func(request int, stream uint32) []byte
 				return
 			}
 			kind, size := head[3], int64(binary.BigEndian.Uint32(head)>>8)
-			_, _ = io.CopyN(map[bool]io.Writer{true: &body, false: io.Discard}[kind == dataFrame], conn, size)
-			if kind != dataFrame && kind != headersFrame || head[4]&1 == 0 {
+			payload := io.Discard
+			if kind == dataFrame {
+				payload = &body
+			}
+			_, _ = io.CopyN(payload, conn, size)
+			if (kind != dataFrame && kind != headersFrame) || head[4]&1 == 0 {
 				continue
 			}
 			s.mu.Lock()
@@ -98,7 +102,8 @@ func newFrameServer(t *testing.T, answer func(request int, stream uint32) []byte
 			frames := answer(len(s.received), binary.BigEndian.Uint32(head[5:]))
 			s.mu.Unlock()
 			body.Reset()
-			if _, _ = conn.Write(frames); frames[3] == goAwayFrame {
+			_, _ = conn.Write(frames)
+			if frames[3] == goAwayFrame {
 				hangUp(conn)
 				return
 			}
@@ -175,7 +180,10 @@ func TestRequestThatWasTurnedAwayGoesOutAgainAtOnce(t *testing.T) {
 		for name, body := range kindsOfBody(t) {
 			for _, method := range []string{http.MethodPost, http.MethodPut} {
 				s := newFrameServer(t, func(n int, stream uint32) []byte {
-					return map[bool][]byte{true: refusal, false: okFrame(stream)}[n == 1]
+					if n == 1 {
+						return refusal
+					}
+					return okFrame(stream)
 				})
 				s.expect(s.request(method, body()), "200", 1)
 				testkit.Equal(t, name, s.bodies(), []string{"pay", "pay"})
@@ -186,7 +194,10 @@ func TestRequestThatWasTurnedAwayGoesOutAgainAtOnce(t *testing.T) {
 
 func TestPostWithNoBodyIsResentAfterRefusedStream(t *testing.T) {
 	s := newFrameServer(t, func(n int, stream uint32) []byte {
-		return map[bool][]byte{true: frame(rstStreamFrame, stream, refusedStream), false: okFrame(stream)}[n == 1]
+		if n == 1 {
+			return frame(rstStreamFrame, stream, refusedStream)
+		}
+		return okFrame(stream)
 	})
 	s.expect(s.request(http.MethodPost, nil), "200", 1)
 }

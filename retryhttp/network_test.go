@@ -76,8 +76,10 @@ func TestProxyThatCannotConnectIsRetriedAndCounted(t *testing.T) {
 func TestErrorOfABaseThatNeverTouchedTheNetworkIsFinal(t *testing.T) {
 	s := newServer(t, true)
 	for _, err := range []error{errors.New("Service Unavailable"), errors.New("malformed HTTP response")} { //nolint:staticcheck // a proxy's words
-		s.play().transport.Base = roundTripFunc(func(*http.Request) (*http.Response, error) { return nil, err })
-		testkit.Is(t, s.expectError(s.get(), 1), err)
+		t.Run(fmt.Sprint(err), func(t *testing.T) {
+			s.play().transport.Base = roundTripFunc(func(*http.Request) (*http.Response, error) { return nil, err })
+			testkit.Is(t, s.expectError(s.get(), 1), err)
+		})
 	}
 }
 

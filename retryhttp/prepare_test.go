@@ -38,7 +38,8 @@ func TestCredentialDoesNotFollowARedirectToAnotherHost(t *testing.T) {
 		s.play(func(w http.ResponseWriter, r *http.Request) {
 			s.mu.Lock()
 			defer s.mu.Unlock()
-			if seen = append(seen, r.Header.Get("Authorization")+r.Header.Get("Cookie")+r.Header.Get("Other")); len(seen) < len(hosts) {
+			seen = append(seen, r.Header.Get("Authorization")+r.Header.Get("Cookie")+r.Header.Get("Other"))
+			if len(seen) < len(hosts) {
 				http.Redirect(w, r, "http://"+hosts[len(seen)], http.StatusFound)
 			}
 		}).transport.Prepare = func(r *http.Request) error { prepare(r); return nil }

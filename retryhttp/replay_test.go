@@ -103,8 +103,10 @@ func TestPostThroughAnUnknownBaseNeedsADialError(t *testing.T) {
 		refused: 6, &net.OpError{Op: "proxyconnect", Err: refused}: 6,
 		&net.OpError{Op: "read", Err: syscall.ECONNRESET}: 1, context.DeadlineExceeded: 1,
 	} {
-		s.play().transport.Base = roundTripFunc(func(*http.Request) (*http.Response, error) { return nil, err })
-		testkit.Is(t, s.expectError(s.request(http.MethodPost, nil), attempts), err)
+		t.Run(fmt.Sprint(err), func(t *testing.T) {
+			s.play().transport.Base = roundTripFunc(func(*http.Request) (*http.Response, error) { return nil, err })
+			testkit.Is(t, s.expectError(s.request(http.MethodPost, nil), attempts), err)
+		})
 	}
 
 	// A Base that sends the request and then fails to dial a second host.
@@ -135,22 +137,25 @@ func TestNestedPostUnderClientTimeoutIsAppliedOnce(t *testing.T) {
 
 func TestPostThroughAnotherProtocolIsSentOnce(t *testing.T) {
 	for _, tracesHeaders := range []bool{true, false} {
-		s, runs := newServer(t, true), 0
-		s.base.TLSNextProto = map[string]func(string, *tls.Conn) http.RoundTripper{"h2": func(_ string, conn *tls.Conn) http.RoundTripper {
-			conn.Close() //nolint:errcheck // a test
-			return roundTripFunc(func(req *http.Request) (*http.Response, error) {
-				if runs++; tracesHeaders {
-					httptrace.ContextClientTrace(req.Context()).WroteHeaders()
-				}
-				return nil, io.ErrUnexpectedEOF
-			})
-		}}
-		s.base = &http.Transport{TLSClientConfig: s.base.TLSClientConfig, TLSNextProto: s.base.TLSNextProto}
-		s.play()
-		for want := 1; want <= 2; want++ { // on a new connection, and on one from the pool
-			testkit.Is(t, s.expectError(s.request(http.MethodPost, strings.NewReader("pay")), want), retry.ErrNotRetryable)
-			testkit.Equal(t, "runs", runs, want)
-		}
+		t.Run(fmt.Sprint(tracesHeaders), func(t *testing.T) {
+			s, runs := newServer(t, true), 0
+			s.base.TLSNextProto = map[string]func(string, *tls.Conn) http.RoundTripper{"h2": func(_ string, conn *tls.Conn) http.RoundTripper {
+				conn.Close() //nolint:errcheck // a test
+				return roundTripFunc(func(req *http.Request) (*http.Response, error) {
+					runs++
+					if tracesHeaders {
+						httptrace.ContextClientTrace(req.Context()).WroteHeaders()
+					}
+					return nil, io.ErrUnexpectedEOF
+				})
+			}}
+			s.base = &http.Transport{TLSClientConfig: s.base.TLSClientConfig, TLSNextProto: s.base.TLSNextProto}
+			s.play()
+			for want := 1; want <= 2; want++ { // on a new connection, and on one from the pool
+				testkit.Is(t, s.expectError(s.request(http.MethodPost, strings.NewReader("pay")), want), retry.ErrNotRetryable)
+				testkit.Equal(t, "runs", runs, want)
+			}
+		})
 	}
 }
 

@@ -35,11 +35,11 @@ func (o *outcome) annotatedErr() error {
 // mayHaveRun reports whether the server can have processed the request.
 func (o *outcome) mayHaveRun() bool { return delivery.Judge(o.seen) == delivery.Unknown }
 
-// doubts are what other copies of a request may have done on the server.
-type doubts struct{ stillRunning, applied bool }
+// possibleEffects are what other copies of a request may have done on the server.
+type possibleEffects struct{ stillRunning, applied bool }
 
 // add takes in a copy that has failed.
-func (d *doubts) add(o *outcome) {
+func (d *possibleEffects) add(o *outcome) {
 	if !o.mayHaveRun() {
 		return
 	}
@@ -48,7 +48,8 @@ func (d *doubts) add(o *outcome) {
 		code = o.resp.StatusCode
 	}
 	d.stillRunning = d.stillRunning || code == http.StatusBadGateway || code == http.StatusGatewayTimeout
-	d.applied = d.applied || code < http.StatusBadRequest || code >= http.StatusInternalServerError && !isOverloadStatus(code)
+	serverError := code >= http.StatusInternalServerError && !isOverloadStatus(code)
+	d.applied = d.applied || code < http.StatusBadRequest || serverError
 }
 
 // A result is the outcome of a round trip, and what that still holds.
@@ -114,7 +115,8 @@ func (r *result) handOver(release func(), releaseAtEOF bool) *http.Response {
 	}
 	w, upgraded := resp.Body.(io.Writer)
 	body := &responseBody{resp.Body, release, releaseAtEOF && !uploading && !upgraded}
-	if resp.Body = body; upgraded {
+	resp.Body = body
+	if upgraded {
 		resp.Body = &upgradedBody{body, w}
 	}
 	return resp

@@ -34,7 +34,8 @@ func (c resumeClient) Fetch(req *http.Request, broke error, vet resume.Vet) (*ht
 		}
 		call.Decide(nil, broke, nil)
 	}
-	if x.run(call); call.Err() != nil {
+	x.run(call)
+	if call.Err() != nil {
 		return nil, call.Err()
 	}
 	return x.response(nil)

@@ -46,7 +46,8 @@ func cutAfter(n int, next http.HandlerFunc) http.HandlerFunc {
 // serving serves text as a good server would, with an ETag unless that is "".
 func serving(text, etag string) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		if w.Header().Set("Content-Type", "text/plain"); etag != "" {
+		w.Header().Set("Content-Type", "text/plain")
+		if etag != "" {
 			w.Header().Set("ETag", etag)
 		}
 		http.ServeContent(w, r, "", time.Time{}, strings.NewReader(text))
@@ -56,7 +57,8 @@ func serving(text, etag string) http.HandlerFunc {
 // seeing has next see the request with a header changed, or without it for "".
 func seeing(name, value string, next http.HandlerFunc) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		if r.Header.Set(name, value); value == "" {
+		r.Header.Set(name, value)
+		if value == "" {
 			r.Header.Del(name)
 		}
 		next(w, r)
@@ -140,7 +142,7 @@ func TestResume(t *testing.T) {
 			"a 416":                  {script{cut, status(416, "Content-Range", "bytes */3000")}, "HTTP 416"},
 		} {
 			got, err := s.play(tt.script...).download(s.get())
-			if tt.want == "" && (err != nil || got != text) || tt.want != "" && !strings.Contains(fmt.Sprint(err), tt.want) {
+			if (tt.want == "" && (err != nil || got != text)) || (tt.want != "" && !strings.Contains(fmt.Sprint(err), tt.want)) {
 				t.Errorf("%s: got %d bytes and %v", name, len(got), err)
 			}
 			testkit.Equal(t, name+": right bytes, and no false end", strings.HasPrefix(text, got) && !errors.Is(err, io.EOF), true)
@@ -199,7 +201,7 @@ func TestResumeNeverDeliversAWrongByte(t *testing.T) {
 				script = append(script, cutAfter(random.IntN(size/2+1), answers[random.IntN(len(answers))]))
 			}
 			got, err := s.play(append(script, good)...).download(s.get())
-			if !strings.HasPrefix(text, got) || err == nil && got != text {
+			if !strings.HasPrefix(text, got) || (err == nil && got != text) {
 				t.Errorf("seed %d: got %d bytes of %d, and %v", seed, len(got), size, err)
 			}
 			if err == nil {

@@ -51,7 +51,8 @@ func retryAfter(h http.Header, now func() time.Time) (time.Duration, bool) {
 // exponent, in a unit that has so many decimal places of nanoseconds.
 func parseDecimal(text string, places int) (time.Duration, bool) {
 	whole, fraction, hasPoint := strings.Cut(strings.TrimSpace(text), ".")
-	if !isDigits(whole) || hasPoint && !isDigits(fraction) {
+	badFraction := hasPoint && !isDigits(fraction)
+	if !isDigits(whole) || badFraction {
 		return 0, false
 	}
 	var d time.Duration

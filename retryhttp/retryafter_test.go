@@ -42,7 +42,7 @@ func FuzzRetryAfter(f *testing.F) {
 		f.Add(value, "Sunday, 06-Nov-94 08:49:37 GMT")
 	}
 	f.Fuzz(func(t *testing.T, value, date string) {
-		if d, ok := retryAfter(value, date); d < 0 || !ok && d != 0 {
+		if d, ok := retryAfter(value, date); d < 0 || (!ok && d != 0) {
 			t.Errorf("got %v, %v", d, ok)
 		}
 	})
@@ -63,8 +63,10 @@ func TestDatesCloseToHTTPsAreRead(t *testing.T) {
 func TestMillisecondHeadersWin(t *testing.T) {
 	s := newServer(t, false)
 	for _, name := range []string{"retry-after-ms", "x-ms-retry-after-ms"} {
-		s.play(status(429, name, "2500", "Retry-After", "3"), status(429, name, "1500.5"), status(429, name, "soon", "Retry-After", "3"), status(200))
-		s.expect(s.get(), "200", 4)
-		testkit.Equal(t, "waits", fmt.Sprint(s.clock.Sleeps()), "[2.5s 1.5005s 3s]")
+		t.Run(name, func(t *testing.T) {
+			s.play(status(429, name, "2500", "Retry-After", "3"), status(429, name, "1500.5"), status(429, name, "soon", "Retry-After", "3"), status(200))
+			s.expect(s.get(), "200", 4)
+			testkit.Equal(t, "waits", fmt.Sprint(s.clock.Sleeps()), "[2.5s 1.5005s 3s]")
+		})
 	}
 }

@@ -60,7 +60,8 @@ func newServer(t *testing.T, http2 bool) *server {
 			s.conns.Add(1)
 		}
 	}
-	if s.EnableHTTP2 = http2; http2 {
+	s.EnableHTTP2 = http2
+	if http2 {
 		s.StartTLS()
 	} else {
 		s.Start()

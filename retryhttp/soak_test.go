@@ -141,7 +141,8 @@ func soak(t *testing.T, http2, proxied bool) {
 	server.Config.ConnState = func(_ net.Conn, state http.ConnState) {
 		s.openConns.Add(map[http.ConnState]int32{http.StateNew: 1, http.StateClosed: -1, http.StateHijacked: -1}[state])
 	}
-	if server.EnableHTTP2 = proxied; proxied {
+	server.EnableHTTP2 = proxied
+	if proxied {
 		server.StartTLS()
 	} else {
 		server.Start()

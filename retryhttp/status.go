@@ -66,7 +66,7 @@ func checkCodes(codes []int) string {
 
 // judgeStatus returns o with the error that stands for its response, if that is
 // worth retrying. This is where a 503 becomes a retry.
-func (t *Transport) judgeStatus(o outcome, clk clock.Clock, others doubts) outcome {
+func (t *Transport) judgeStatus(o outcome, clk clock.Clock, others possibleEffects) outcome {
 	if o.resp == nil {
 		return o
 	}

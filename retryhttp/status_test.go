@@ -151,9 +151,11 @@ func TestMissingBodyCountsAsEmpty(t *testing.T) {
 func TestOnlySignsOfTooMuchLoadAreMarked(t *testing.T) {
 	s := newServer(t, false)
 	for code, want := range map[int]bool{429: true, 503: true, 529: true, 500: false, 502: false, 504: false} {
-		s.play(status(code), status(200)).transport.Statuses = []int{code}
-		testkit.Is(t, testkit.Must(s.client.Get(s.URL)).Body.Close(), nil)
-		testkit.Equal(t, fmt.Sprint(code), s.attempts[0].Overloaded, want)
+		t.Run(fmt.Sprint(code), func(t *testing.T) {
+			s.play(status(code), status(200)).transport.Statuses = []int{code}
+			testkit.Is(t, testkit.Must(s.client.Get(s.URL)).Body.Close(), nil)
+			testkit.Equal(t, fmt.Sprint(code), s.attempts[0].Overloaded, want)
+		})
 	}
 
 	s.play(status(200)).with(retry.BareErrors).Close()
@@ -191,17 +193,19 @@ func TestGiveUpTakesThePlaceOfWhatWouldHaveBeenRetried(t *testing.T) {
 		{"GET", reply(503, "down"), "down true"}, {"POST", reply(503, "down"), "down false"}, {"GET", abort, " true"},
 		{"GET", status(200), ""}, {"GET", status(404), ""}, {"GET", status(500), ""},
 	} {
-		got := ""
-		s.play(tt.handler).with(retry.Unless(retryhttp.Status(500))).transport.GiveUp = func(last *http.Response, err error) (*http.Response, error) {
-			if last != nil {
-				defer last.Body.Close()
-				got = string(testkit.Must(io.ReadAll(last.Body)))
+		t.Run(fmt.Sprint(tt.method, " ", tt.want), func(t *testing.T) {
+			got := ""
+			s.play(tt.handler).with(retry.Unless(retryhttp.Status(500))).transport.GiveUp = func(last *http.Response, err error) (*http.Response, error) {
+				if last != nil {
+					defer last.Body.Close()
+					got = string(testkit.Must(io.ReadAll(last.Body)))
+				}
+				got += fmt.Sprint(" ", errors.Is(err, retry.ErrExhausted))
+				return nil, errLocal
 			}
-			got += fmt.Sprint(" ", errors.Is(err, retry.ErrExhausted))
-			return nil, errLocal
-		}
-		_, err := s.send(s.request(tt.method, nil))
-		testkit.Equal(t, "what GiveUp saw", got, tt.want)
-		testkit.Equal(t, "its error is returned", errors.Is(err, errLocal), tt.want != "")
+			_, err := s.send(s.request(tt.method, nil))
+			testkit.Equal(t, "what GiveUp saw", got, tt.want)
+			testkit.Equal(t, "its error is returned", errors.Is(err, errLocal), tt.want != "")
+		})
 	}
 }

@@ -79,7 +79,8 @@ func TestStreamStaysWholeWhileARetryIsDecided(t *testing.T) {
 			MaxBuffer: 100,
 			Options:   []retry.Option{wait.Func(func(attempt.Info) time.Duration { close(resume); synctest.Wait(); return 0 })},
 			Base: roundTripFunc(func(req *http.Request) (*http.Response, error) {
-				if bodies = append(bodies, ""); len(bodies) == 1 {
+				bodies = append(bodies, "")
+				if len(bodies) == 1 {
 					go func() { <-resume; early, _ = io.ReadAll(iotest.OneByteReader(req.Body)) }()
 					return nil, io.EOF
 				}

@@ -172,9 +172,11 @@ func TestBadSettingsAreErrors(t *testing.T) {
 		"type *http.Response":                         {Options: []retry.Option{predicate.Equal(503)}},
 		"retry.Policy{}":                              {PolicyFor: func(*http.Request) *retry.Policy { return new(retry.Policy) }},
 	} {
-		_, err := transport.RoundTrip(new(http.Request))
-		testkit.Is(t, err, retry.ErrInvalidPolicy)
-		testkit.Mentions(t, err, want)
+		t.Run(want, func(t *testing.T) {
+			_, err := transport.RoundTrip(new(http.Request))
+			testkit.Is(t, err, retry.ErrInvalidPolicy)
+			testkit.Mentions(t, err, want)
+		})
 	}
 
 	silent := &retryhttp.Transport{Base: roundTripFunc(func(*http.Request) (*http.Response, error) { return nil, nil })}

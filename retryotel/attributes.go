@@ -99,7 +99,8 @@ func errorType(err error) string {
 		inner = list.Unwrap()[0]
 	}
 	if e, ok := err.(*retry.Error); ok { //nolint:errorlint // this is the unwrapping
-		if inner = e.Last; inner == nil {
+		inner = e.Last
+		if inner == nil {
 			inner = e.Reason
 		}
 	}
@@ -118,7 +119,7 @@ func errorType(err error) string {
 
 func isNil(x any) bool {
 	v := reflect.ValueOf(x)
-	return !v.IsValid() || v.Kind() == reflect.Pointer && v.IsNil()
+	return !v.IsValid() || (v.Kind() == reflect.Pointer && v.IsNil())
 }
 
 func message(err error) string { return fmt.Sprint(err) }

@@ -177,9 +177,11 @@ func TestEndings(t *testing.T) {
 		{errSecret, breaker.New(breaker.Settings{Failures: 1}), "breaker_open"},
 		{errSecret, throttle.New(throttle.Settings{PerSecond: 0.001}), "throttle_busy"},
 	} {
-		r := newRig()
-		_ = retry.Do(t.Context(), returning(tt.err), r.policy, tt.option)
-		equal(t, "calls", r.metrics(t)[1], "retry.calls{error.type=*fs.PathError,retry.call.ending="+tt.want+"} 1")
+		t.Run(fmt.Sprint(tt.err, " ", tt.want), func(t *testing.T) {
+			r := newRig()
+			_ = retry.Do(t.Context(), returning(tt.err), r.policy, tt.option)
+			equal(t, "calls", r.metrics(t)[1], "retry.calls{error.type=*fs.PathError,retry.call.ending="+tt.want+"} 1")
+		})
 	}
 }
 
@@ -192,9 +194,11 @@ func TestOurErrorsHaveTypesThatTellSomething(t *testing.T) {
 		"throttle_busy":  fmt.Errorf("%w: a pause: %w", throttle.ErrBusy, context.DeadlineExceeded),
 		"closed":         closed.Err(),
 	} {
-		r := newRig()
-		_ = retry.Do(t.Context(), returning(err), r.policy, stop.After(1))
-		equal(t, r.metrics(t)[0], strings.Contains(r.metrics(t)[0], "error.type="+want+","), true)
+		t.Run(want, func(t *testing.T) {
+			r := newRig()
+			_ = retry.Do(t.Context(), returning(err), r.policy, stop.After(1))
+			equal(t, r.metrics(t)[0], strings.Contains(r.metrics(t)[0], "error.type="+want+","), true)
+		})
 	}
 }
 

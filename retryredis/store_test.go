@@ -208,4 +208,3 @@ func TestBadArguments(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
-

@@ -21,7 +21,8 @@ func ExampleRun() {
 	begin := func(context.Context) (printedTx, error) { return printedTx{}, nil }
 	runs := 0
 	total, err := retrysql.Run(context.Background(), begin, func(context.Context, printedTx) (int, error) {
-		if runs++; runs == 1 {
+		runs++
+		if runs == 1 {
 			return 0, pgError("40001") // a serialization failure
 		}
 		return 70, nil

@@ -59,7 +59,7 @@ func (s *mysqlSession) setSavepoint(ctx context.Context, tx *sql.Tx) error {
 // checkSavepoint returns an error unless the transaction is the one that was begun.
 func (s *mysqlSession) checkSavepoint(ctx context.Context, tx *sql.Tx, conn *sql.Conn) error {
 	// A statement would break a connection that has rows open. Commit closes those.
-	if !s.savepoint || conn != nil && isBusy(conn) {
+	if !s.savepoint || (conn != nil && isBusy(conn)) {
 		return nil
 	}
 	const noSuchSavepoint = 1305

@@ -1,6 +1,7 @@
 package stop_test
 
 import (
+	"fmt"
 	"math"
 	"testing"
 	"time"
@@ -30,8 +31,10 @@ func TestConditions(t *testing.T) {
 			attempt.Info{Number: 9}, attempt.Info{Number: 3, Elapsed: time.Hour},
 		},
 	} {
-		testkit.Equal(t, "String", tt.condition.String(), tt.text)
-		testkit.Equal(t, tt.text, []bool{tt.condition.Reached(tt.no), tt.condition.Reached(tt.yes)}, []bool{false, true})
+		t.Run(fmt.Sprint(tt.condition, " ", tt.text), func(t *testing.T) {
+			testkit.Equal(t, "String", tt.condition.String(), tt.text)
+			testkit.Equal(t, tt.text, []bool{tt.condition.Reached(tt.no), tt.condition.Reached(tt.yes)}, []bool{false, true})
+		})
 	}
 }
 

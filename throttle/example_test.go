@@ -29,7 +29,8 @@ func Example() {
 	back := fake.Now().Add(20 * time.Second)
 	for range 100 {
 		if retry.Do(context.Background(), func(context.Context) error {
-			if attempts++; fake.Now().Before(back) {
+			attempts++
+			if fake.Now().Before(back) {
 				return errRefused
 			}
 			return nil

@@ -32,21 +32,23 @@ func gateThat(hold func(context.Context)) retry.Option {
 
 func TestAccountLimitAndHostLimitsAllHold(t *testing.T) {
 	for _, hostCount := range []int{3, 8, 20} {
-		synctest.Test(t, func(t *testing.T) {
-			account, hosts := throttle.New(throttle.Settings{PerSecond: 10}), fleetOf(hostCount, throttle.Settings{PerSecond: 1})
-			all, each := new(starts), make([]starts, hostCount)
-			repeat(5*hostCount, time.Minute, func(ctx context.Context, worker int) {
-				host := worker / 5
-				_ = retry.Do(ctx, func(ctx context.Context) error {
-					return errors.Join(all.record(ctx), each[host].record(ctx))
-				}, account, hosts[host])
+		t.Run(fmt.Sprint(hostCount), func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				account, hosts := throttle.New(throttle.Settings{PerSecond: 10}), fleetOf(hostCount, throttle.Settings{PerSecond: 1})
+				all, each := new(starts), make([]starts, hostCount)
+				repeat(5*hostCount, time.Minute, func(ctx context.Context, worker int) {
+					host := worker / 5
+					_ = retry.Do(ctx, func(ctx context.Context) error {
+						return errors.Join(all.record(ctx), each[host].record(ctx))
+					}, account, hosts[host])
+				})
+				testkit.Equal(t, "most of the account within one gap", all.mostWithin(time.Second/10), 1)
+				for i := range each {
+					testkit.Equal(t, "most of a host within one gap", each[i].mostWithin(time.Second), 1)
+				}
+				possible := 60 * min(hostCount, 10)
+				between(t, fmt.Sprintf("attempts to %d hosts", hostCount), len(all.times), possible*85/100, possible+hostCount)
 			})
-			testkit.Equal(t, "most of the account within one gap", all.mostWithin(time.Second/10), 1)
-			for i := range each {
-				testkit.Equal(t, "most of a host within one gap", each[i].mostWithin(time.Second), 1)
-			}
-			possible := 60 * min(hostCount, 10)
-			between(t, fmt.Sprintf("attempts to %d hosts", hostCount), len(all.times), possible*85/100, possible+hostCount)
 		})
 	}
 }
@@ -84,26 +86,28 @@ func (c *countingClock) AfterFunc(d time.Duration, f func()) func() bool {
 
 func TestCallsThatLeaveAGateTogetherStandInOneQueue(t *testing.T) {
 	for _, perSecondAtFirst := range []float64{10, 0} {
-		synctest.Test(t, func(t *testing.T) {
-			th, open := throttle.New(throttle.Settings{PerSecond: perSecondAtFirst}), make(chan struct{})
-			clk := &countingClock{Clock: clock.Real()}
-			policy := retry.MustNew(th, gateThat(func(context.Context) { <-open }), retry.WithClock(clk))
-			var calls sync.WaitGroup
-			for range 400 {
-				calls.Go(func() { testkit.Is(t, retry.Do(t.Context(), succeed, policy), nil) })
-			}
-			time.Sleep(time.Minute)
-			testkit.Is(t, th.SetPerSecond(10), nil)
-			clk.sleeps.Store(0)
-			close(open)
-			synctest.Wait()
-			testkit.Equal(t, "waiting", th.Waiting(), 399)
+		t.Run(fmt.Sprint(perSecondAtFirst), func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				th, open := throttle.New(throttle.Settings{PerSecond: perSecondAtFirst}), make(chan struct{})
+				clk := &countingClock{Clock: clock.Real()}
+				policy := retry.MustNew(th, gateThat(func(context.Context) { <-open }), retry.WithClock(clk))
+				var calls sync.WaitGroup
+				for range 400 {
+					calls.Go(func() { testkit.Is(t, retry.Do(t.Context(), succeed, policy), nil) })
+				}
+				time.Sleep(time.Minute)
+				testkit.Is(t, th.SetPerSecond(10), nil)
+				clk.sleeps.Store(0)
+				close(open)
+				synctest.Wait()
+				testkit.Equal(t, "waiting", th.Waiting(), 399)
 
-			start := time.Now()
-			testkit.Is(t, th.SetPerSecond(100), nil)
-			calls.Wait()
-			testkit.Equal(t, "time", time.Since(start), 3990*time.Millisecond)
-			between(t, "sleeps", int(clk.sleeps.Load()), 0, 3*400)
+				start := time.Now()
+				testkit.Is(t, th.SetPerSecond(100), nil)
+				calls.Wait()
+				testkit.Equal(t, "time", time.Since(start), 3990*time.Millisecond)
+				between(t, "sleeps", int(clk.sleeps.Load()), 0, 3*400)
+			})
 		})
 	}
 }

@@ -25,7 +25,8 @@ func TestNestedCallsThatShareAThrottleRecover(t *testing.T) {
 		policy := retry.MustNew(retry.Standard(), retry.AttemptTimeout(5*time.Second), retry.UnlessNested(),
 			throttle.New(throttle.Settings{MaxWait: 30 * time.Second}))
 		inner := retry.WrapAction(func(ctx context.Context, _ int) error {
-			if time.Sleep(latency); time.Since(start) > 10*time.Second && time.Since(start) < 30*time.Second {
+			time.Sleep(latency)
+			if time.Since(start) > 10*time.Second && time.Since(start) < 30*time.Second {
 				return errRefused
 			}
 			return ctx.Err()
@@ -70,7 +71,8 @@ func TestWatchesThatBreakAfterAHealthyHourAreNotHeldBack(t *testing.T) {
 			testkit.Together(100, func(int) {
 				broken := false
 				testkit.Is(t, retry.Do(t.Context(), func(context.Context) error {
-					if broken = !broken; !broken {
+					broken = !broken
+					if !broken {
 						return nil
 					}
 					time.Sleep(time.Hour)
@@ -86,7 +88,8 @@ func TestProgressStartsMaxWaitAgain(t *testing.T) {
 	for name, reset := range resets {
 		fake, attempts := clock.NewFake(), 0
 		err := retry.Do(t.Context(), func(context.Context) error {
-			if attempts++; attempts == 50 {
+			attempts++
+			if attempts == 50 {
 				return nil
 			}
 			fake.Advance(time.Second)
@@ -106,7 +109,8 @@ func TestGateCannotBunchAttemptsPastTheLimit(t *testing.T) {
 		var starts []time.Time
 		testkit.Together(15, func(int) {
 			testkit.Is(t, retry.Do(t.Context(), func(context.Context) error {
-				if starts = append(starts, time.Now()); len(starts) == 1 {
+				starts = append(starts, time.Now())
+				if len(starts) == 1 {
 					time.Sleep(10 * time.Second)
 				}
 				return nil
@@ -136,16 +140,18 @@ func TestPauseHoldsNoCallInVain(t *testing.T) {
 		{30 * time.Second, 44 * time.Second, 22 * time.Second, nil}, // half of its time
 		{2 * time.Minute, 20 * time.Second, 0, context.DeadlineExceeded},
 	} {
-		synctest.Test(t, func(t *testing.T) {
-			th, start := throttle.New(throttle.Settings{MaxWait: tt.maxWait}), time.Now()
-			for range 3 {
-				_ = retry.Do(t.Context(), func(context.Context) error { return retry.Later(errRefused, time.Minute) }, th, stop.After(1))
-			}
-			ctx, cancel := context.WithTimeout(t.Context(), tt.deadline)
-			defer cancel()
-			err := retry.Do(ctx, succeed, th)
-			testkit.Is(t, err, tt.want)
-			testkit.Equal(t, "time, busy", fmt.Sprint(time.Since(start), errors.Is(err, throttle.ErrBusy)), fmt.Sprint(tt.took, tt.want != nil))
+		t.Run(fmt.Sprint(tt.maxWait, " ", tt.deadline), func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				th, start := throttle.New(throttle.Settings{MaxWait: tt.maxWait}), time.Now()
+				for range 3 {
+					_ = retry.Do(t.Context(), func(context.Context) error { return retry.Later(errRefused, time.Minute) }, th, stop.After(1))
+				}
+				ctx, cancel := context.WithTimeout(t.Context(), tt.deadline)
+				defer cancel()
+				err := retry.Do(ctx, succeed, th)
+				testkit.Is(t, err, tt.want)
+				testkit.Equal(t, "time, busy", fmt.Sprint(time.Since(start), errors.Is(err, throttle.ErrBusy)), fmt.Sprint(tt.took, tt.want != nil))
+			})
 		})
 	}
 }

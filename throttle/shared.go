@@ -17,7 +17,7 @@ const (
 
 	// A turn that is not used within this time is dropped, because a late attempt
 	// would crowd those of other processes.
-	turnLife = 20 * time.Millisecond
+	maxTurnDelay = 20 * time.Millisecond
 
 	// Before a turn is used that was booked this long ago, the store is asked whether
 	// a pause has begun since.
@@ -47,7 +47,7 @@ func batchSize(gap, roundTrip time.Duration) int {
 }
 
 func (s *sharedLimit) next(now time.Time, gap time.Duration) nextTurn {
-	for len(s.turns) > 0 && now.Sub(s.turns[0]) > turnLife {
+	for len(s.turns) > 0 && now.Sub(s.turns[0]) > maxTurnDelay {
 		s.turns = s.turns[1:]
 	}
 	next := s.localLimit.next(now, gap)

@@ -94,12 +94,14 @@ func TestRoundTripsAreNotTheLimit(t *testing.T) {
 		perSecond int
 		roundTrip time.Duration
 	}{{2000, 2 * time.Millisecond}, {90, 40 * time.Millisecond}, {10, 200 * time.Millisecond}, {200, 100 * time.Millisecond}} {
-		inBubble(t, func(t *testing.T) {
-			th := throttle.New(throttle.Settings{PerSecond: float64(tt.perSecond), Store: &fakeStore{roundTrip: tt.roundTrip}})
-			var got starts
-			const length = 10
-			repeat(60, length*time.Second, func(ctx context.Context, _ int) { _ = retry.Do(ctx, got.record, th) })
-			between(t, fmt.Sprint("attempts at ", tt), len(got.times), tt.perSecond*length*9/10, tt.perSecond*length)
+		t.Run(fmt.Sprint(tt.perSecond, " ", tt.roundTrip), func(t *testing.T) {
+			inBubble(t, func(t *testing.T) {
+				th := throttle.New(throttle.Settings{PerSecond: float64(tt.perSecond), Store: &fakeStore{roundTrip: tt.roundTrip}})
+				var got starts
+				const length = 10
+				repeat(60, length*time.Second, func(ctx context.Context, _ int) { _ = retry.Do(ctx, got.record, th) })
+				between(t, fmt.Sprint("attempts at ", tt), len(got.times), tt.perSecond*length*9/10, tt.perSecond*length)
+			})
 		})
 	}
 }
@@ -162,26 +164,28 @@ func TestShortMaxWaitDoesNotOutrunASlowStore(t *testing.T) {
 
 func TestFailingStoreHoldsUpOneCallBriefly(t *testing.T) {
 	for health, message := range map[health]string{frozen: "has not answered within 250ms", dead: "connection refused", panics: "the store panicked: a bug in the store"} {
-		inBubble(t, func(t *testing.T) {
-			store, reports := new(fakeStore), make(chan error, 100)
-			store.become(health)
-			th := throttle.New(throttle.Settings{PerSecond: 10, Store: store, OnStoreError: func(err error) { reports <- err }})
-			longest := 250 * time.Millisecond
-			for range 25 {
-				start := time.Now()
-				testkit.Is(t, retry.Do(t.Context(), succeed, th), nil)
-				between(t, "time of a call", time.Since(start), 0, longest)
-				longest = 0
-				time.Sleep(200 * time.Millisecond)
-			}
-			between(t, "reports in 5 s", len(reports), 3, 6)
-			testkit.Mentions(t, <-reports, message)
+		t.Run(fmt.Sprint(health), func(t *testing.T) {
+			inBubble(t, func(t *testing.T) {
+				store, reports := new(fakeStore), make(chan error, 100)
+				store.become(health)
+				th := throttle.New(throttle.Settings{PerSecond: 10, Store: store, OnStoreError: func(err error) { reports <- err }})
+				longest := 250 * time.Millisecond
+				for range 25 {
+					start := time.Now()
+					testkit.Is(t, retry.Do(t.Context(), succeed, th), nil)
+					between(t, "time of a call", time.Since(start), 0, longest)
+					longest = 0
+					time.Sleep(200 * time.Millisecond)
+				}
+				between(t, "reports in 5 s", len(reports), 3, 6)
+				testkit.Mentions(t, <-reports, message)
 
-			store.become(healthy)
-			repeat(1, 3*time.Second, func(ctx context.Context, _ int) { _ = retry.Do(ctx, succeed, th) })
-			store.mu.Lock()
-			defer store.mu.Unlock()
-			testkit.Equal(t, "the store is in use again", store.free.IsZero(), false)
+				store.become(healthy)
+				repeat(1, 3*time.Second, func(ctx context.Context, _ int) { _ = retry.Do(ctx, succeed, th) })
+				store.mu.Lock()
+				defer store.mu.Unlock()
+				testkit.Equal(t, "the store is in use again", store.free.IsZero(), false)
+			})
 		})
 	}
 }

@@ -49,36 +49,40 @@ func TestFirstWaits(t *testing.T) {
 		{wait.Sum(doubling, wait.Fixed(9*s)), "wait.Sum(wait.Exponential(4s, 16s), wait.Fixed(9s))", []float64{13, 17}},
 		{wait.Func(func(i attempt.Info) time.Duration { return time.Duration(2-i.Number) * s }), "wait.Func(func)", []float64{1, 0, 0}},
 	} {
-		var got []float64
-		var last time.Duration
-		for n := range tt.want {
-			info := at(n+1, 0.25)
-			info.LastWait = last
-			last = tt.strategy.Delay(info)
-			got = append(got, float64(last)/float64(s))
-		}
-		testkit.Equal(t, tt.text, got, tt.want)
-		testkit.Equal(t, "String", tt.strategy.String(), tt.text)
+		t.Run(fmt.Sprint(tt.strategy, " ", tt.text), func(t *testing.T) {
+			var got []float64
+			var last time.Duration
+			for n := range tt.want {
+				info := at(n+1, 0.25)
+				info.LastWait = last
+				last = tt.strategy.Delay(info)
+				got = append(got, float64(last)/float64(s))
+			}
+			testkit.Equal(t, tt.text, got, tt.want)
+			testkit.Equal(t, "String", tt.strategy.String(), tt.text)
+		})
 	}
 }
 
 func TestLateAttemptsSaturate(t *testing.T) {
 	const year = 365 * 24 * time.Hour
 	for _, limit := range []time.Duration{30 * s, wait.NoLimit} {
-		growing := wait.Exponential(s, limit)
-		for _, strategy := range []wait.Strategy{
-			growing,
-			wait.ExponentialBy(s, limit, 2),
-			wait.ExponentialBy(s, limit, math.MaxFloat64),
-			wait.Linear(s, 9*year, limit),
-			wait.Fibonacci(min(limit, time.Hour), limit),
-			wait.Min(wait.Sum(growing, growing, growing), wait.Fixed(limit)),
-			wait.Min(wait.Jitter(growing, year), wait.Fixed(limit)),
-		} {
-			for _, n := range []int{35, 64, 65, 1025, math.MaxInt} {
-				testkit.Equal(t, fmt.Sprint(strategy, " at ", n), strategy.Delay(at(n, 0.5)), limit)
+		t.Run(fmt.Sprint(limit), func(t *testing.T) {
+			growing := wait.Exponential(s, limit)
+			for _, strategy := range []wait.Strategy{
+				growing,
+				wait.ExponentialBy(s, limit, 2),
+				wait.ExponentialBy(s, limit, math.MaxFloat64),
+				wait.Linear(s, 9*year, limit),
+				wait.Fibonacci(min(limit, time.Hour), limit),
+				wait.Min(wait.Sum(growing, growing, growing), wait.Fixed(limit)),
+				wait.Min(wait.Jitter(growing, year), wait.Fixed(limit)),
+			} {
+				for _, n := range []int{35, 64, 65, 1025, math.MaxInt} {
+					testkit.Equal(t, fmt.Sprint(strategy, " at ", n), strategy.Delay(at(n, 0.5)), limit)
+				}
 			}
-		}
+		})
 	}
 }
 
@@ -100,7 +104,9 @@ func TestZeroNeverGrows(t *testing.T) {
 
 func TestNumberBelowOneCountsAsOne(t *testing.T) {
 	for _, n := range []int{0, -1, math.MinInt} {
-		testkit.Equal(t, "wait", wait.Sum(wait.Exponential(s, 9*s), wait.Sequence(s, 0)).Delay(at(n, 0)), 2*s)
+		t.Run(fmt.Sprint(n), func(t *testing.T) {
+			testkit.Equal(t, "wait", wait.Sum(wait.Exponential(s, 9*s), wait.Sequence(s, 0)).Delay(at(n, 0)), 2*s)
+		})
 	}
 }
 

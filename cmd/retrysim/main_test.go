@@ -69,20 +69,24 @@ func TestScheduleNumbers(t *testing.T) {
 func TestExtremePoliciesStillDraw(t *testing.T) {
 	testkit.SkipSimulation(t)
 	for _, policy := range []string{"attempts=2 base_delay=1ns", "base_delay=1000h", "max_elapsed=1s", "factor=1e300", "jitter=20%", "attempts=unlimited max_elapsed=1m"} {
-		for _, command := range []string{"schedule", "herd"} {
-			picture := filepath.Join(t.TempDir(), "chart.svg")
-			_, errs, status := retrysim(command, "-policy", policy, "-svg", picture)
-			testkit.Equal(t, command+" "+policy, fmt.Sprint(status, errs), "0")
-			testkit.Equal(t, "has NaN", bytes.Contains(testkit.Must(os.ReadFile(picture)), []byte("NaN")), false)
-		}
+		t.Run(policy, func(t *testing.T) {
+			for _, command := range []string{"schedule", "herd"} {
+				picture := filepath.Join(t.TempDir(), "chart.svg")
+				_, errs, status := retrysim(command, "-policy", policy, "-svg", picture)
+				testkit.Equal(t, command+" "+policy, fmt.Sprint(status, errs), "0")
+				testkit.Equal(t, "has NaN", bytes.Contains(testkit.Must(os.ReadFile(picture)), []byte("NaN")), false)
+			}
+		})
 	}
 }
 
 func TestHelp(t *testing.T) {
 	for want, args := range map[string][]string{"contention": {"-h"}, "at most 1000000": {"herd", "-h"}} {
-		out, errs, status := retrysim(args...)
-		testkit.Equal(t, "ending", fmt.Sprint(status, errs), "0")
-		testkit.Equal(t, want, strings.Contains(out, want), true)
+		t.Run(want, func(t *testing.T) {
+			out, errs, status := retrysim(args...)
+			testkit.Equal(t, "ending", fmt.Sprint(status, errs), "0")
+			testkit.Equal(t, want, strings.Contains(out, want), true)
+		})
 	}
 }
 

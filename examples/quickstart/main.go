@@ -31,7 +31,8 @@ func run(w io.Writer) {
 	fmt.Fprintln(w, "A flaky call that recovers")
 	fetches := 0
 	fetchPrice := retry.Wrap(func() (float64, error) {
-		if fetches++; fetches < 3 {
+		fetches++
+		if fetches < 3 {
 			return 0, errors.New("connection reset")
 		}
 		return 9.99, nil
@@ -42,7 +43,8 @@ func run(w io.Writer) {
 	fmt.Fprintln(w, "Retry while nil")
 	lookups := 0
 	findUser := retry.Wrap(func() (*user, error) {
-		if lookups++; lookups < 3 {
+		lookups++
+		if lookups < 3 {
 			return nil, nil // not replicated yet
 		}
 		return &user{ID: 7}, nil

@@ -24,7 +24,10 @@ func numberOf(v reflect.Value) number {
 
 // atMost is false if either number is NaN.
 func (a number) atMost(b number) bool {
-	return a.nearest < b.nearest || a.nearest == b.nearest && a.rest <= b.rest
+	if a.nearest == b.nearest {
+		return a.rest <= b.rest
+	}
+	return a.nearest < b.nearest
 }
 
 // inRange reports whether lo <= v <= hi. Beside a float32, a float64 bound is

@@ -33,7 +33,8 @@ func canEqual(v reflect.Value, t reflect.Type) bool {
 	if !v.IsValid() {
 		return isInterface(t)
 	}
-	if v.Type() == t || isInterface(t) && v.Type().Implements(t) {
+	implements := isInterface(t) && v.Type().Implements(t)
+	if v.Type() == t || implements {
 		return true
 	}
 	if isInterface(t) { // it may hold a named type that the constant converts to

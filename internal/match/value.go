@@ -17,7 +17,7 @@ func holds(rule *spec.OnResult, result any) bool {
 	case spec.ZeroResult:
 		return !v.IsValid() || v.IsZero()
 	case spec.EmptyResult:
-		return !v.IsValid() || hasLen(v.Kind()) && v.Len() == 0
+		return !v.IsValid() || (hasLen(v.Kind()) && v.Len() == 0)
 	case spec.BetweenResult:
 		return classOf(v.Kind()) == numeric && inRange(v, rule.Values[0], rule.Values[1])
 	}
@@ -32,7 +32,7 @@ func holds(rule *spec.OnResult, result any) bool {
 // IsNil reports whether x is nil or holds a nil pointer, map or the like.
 func IsNil(x any) bool { return isNil(reflect.ValueOf(x)) }
 
-func isNil(v reflect.Value) bool { return !v.IsValid() || canBeNil(v.Kind()) && v.IsNil() }
+func isNil(v reflect.Value) bool { return !v.IsValid() || (canBeNil(v.Kind()) && v.IsNil()) }
 
 func equal(result any, want reflect.Value) bool {
 	v := reflect.ValueOf(result)

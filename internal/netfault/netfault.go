@@ -64,7 +64,10 @@ func TransientOnConnection(err error) bool {
 	if Transient(err) || errtree.Is(err, io.EOF) || errtree.Is(err, net.ErrClosed) {
 		return true
 	}
-	return hasOp(err, "read", "write") || hasOp(err, "dial") && !errtree.Any(err, isPermanentDialError)
+	if hasOp(err, "read", "write") {
+		return true
+	}
+	return hasOp(err, "dial") && !errtree.Any(err, isPermanentDialError)
 }
 
 // Unconnected reports whether err arose while a connection was being made,

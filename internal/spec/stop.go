@@ -69,7 +69,9 @@ func (s *Stop) HasTimeLimit() bool {
 
 // replaces reports whether s takes the place of a stop in a layer beneath it.
 func (s *Stop) replaces(beneath *Stop) bool {
-	return s.Kind == AfterStop && beneath.Kind == AfterStop || s.isTimeLimit() && beneath.isTimeLimit()
+	bothCount := s.Kind == AfterStop && beneath.Kind == AfterStop
+	bothTimed := s.isTimeLimit() && beneath.isTimeLimit()
+	return bothCount || bothTimed
 }
 
 // AddStop adds s to l, so that stop.Any acts as its members would.

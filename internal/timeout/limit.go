@@ -27,7 +27,8 @@ type Limit struct {
 // Start begins an attempt that may take d on clk, or any time if d is 0. Every
 // attempt of one Limit must have the same d.
 func (l *Limit) Start(parent context.Context, clk clock.Clock, d time.Duration) {
-	if l.parent = parent; d > 0 {
+	l.parent = parent
+	if d > 0 {
 		l.arm(clk, d)
 	}
 }

@@ -22,7 +22,8 @@ var errFenced = errors.New("retryhttp: another copy of the request has won")
 // Close returns when no read is in progress, or after a short time if one is blocked.
 // What that read gets is not sent.
 func (f *Fence) Close() {
-	if f.closed.Store(true); f.inUse.TryLock() {
+	f.closed.Store(true)
+	if f.inUse.TryLock() {
 		f.inUse.Unlock()
 		return
 	}

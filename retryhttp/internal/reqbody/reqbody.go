@@ -127,8 +127,8 @@ func isInMemory(body io.ReadCloser) bool {
 // closeTime is how long a request waits for the caller's body to close.
 const closeTime = 20 * time.Millisecond
 
-// closeSoon closes body, and waits for that no longer than patience. Closing the
+// closeSoon closes body, and waits for that no longer than maxWait. Closing the
 // body of a server's own request blocks for as long as its sender is silent.
-func closeSoon(body io.Closer, patience time.Duration) {
-	bounded.Run(context.Background(), patience, func() { _ = body.Close() })
+func closeSoon(body io.Closer, maxWait time.Duration) {
+	bounded.Run(context.Background(), maxWait, func() { _ = body.Close() })
 }

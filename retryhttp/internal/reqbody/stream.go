@@ -90,13 +90,13 @@ func (s *stream) update(change func()) {
 	s.changed.Broadcast()
 	done := !s.closed && s.finished && (s.reader == nil || s.err != nil)
 	s.closed = s.closed || done
-	patience := closeTime
+	maxWait := closeTime
 	if s.fetching { // Close may wait for that read
-		patience = 0
+		maxWait = 0
 	}
 	s.mu.Unlock()
 	if done {
-		closeSoon(s.source, patience)
+		closeSoon(s.source, maxWait)
 	}
 }
 

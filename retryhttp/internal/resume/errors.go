@@ -25,7 +25,13 @@ func (e earlyEnd) Timeout() bool      { return os.IsTimeout(e.reason) }
 func (earlyEnd) ErrorType() string    { return "body_broke_off" }
 
 func (e earlyEnd) Is(target error) bool {
-	return target == io.ErrUnexpectedEOF || target != io.EOF && errors.Is(errors.Join(e.reason, e.broke), target) //nolint:errorlint // targets are compared as they are
+	switch target { //nolint:errorlint // targets are compared as they are
+	case io.ErrUnexpectedEOF:
+		return true
+	case io.EOF:
+		return false
+	}
+	return errors.Is(errors.Join(e.reason, e.broke), target)
 }
 
 // unexpected keeps the early end of a part from passing for the end of the body.

@@ -53,7 +53,8 @@ type body struct {
 
 // Enable gives resp, the answer to a GET, a body that resumes, if that can be done safely.
 func Enable(resp *http.Response, req *http.Request, client Client) {
-	if resp.StatusCode != http.StatusOK && resp.StatusCode != http.StatusPartialContent || resp.Body == http.NoBody {
+	hasContent := resp.StatusCode == http.StatusOK || resp.StatusCode == http.StatusPartialContent
+	if !hasContent || resp.Body == http.NoBody {
 		return
 	}
 	v, strong := versionOf(resp)
@@ -203,7 +204,8 @@ func (b *body) vet(resp *http.Response, stopTimeout func() bool) error {
 		return retry.Permanent(cannotResume(err))
 	}
 	if b.size == unknown && e.size != unknown {
-		if b.size = e.size; b.end == unknown {
+		b.size = e.size
+		if b.end == unknown {
 			b.end = e.size
 		}
 	}
@@ -235,12 +237,13 @@ func (b *body) vet(resp *http.Response, stopTimeout func() bool) error {
 // check returns the extent of resp, if that is of use.
 func (b *body) check(resp *http.Response) (extent, error) {
 	e, err := extentOf(resp)
+	otherSize := b.size != unknown && e.size != b.size
 	switch {
 	case !b.version.matches(resp, e.size != unknown && e.size == b.size):
 		return e, errors.New("the resource has changed")
 	case err != nil:
 		return e, err
-	case e.size != unknown && (e.size < b.next || b.size != unknown && e.size != b.size):
+	case e.size != unknown && (e.size < b.next || otherSize):
 		return e, errors.New("the size of the resource has changed")
 	case e.start > b.next, resp.StatusCode == http.StatusPartialContent && (e.end <= b.next || b.version.unzipped):
 		return e, fmt.Errorf("it holds bytes %d to %d, and byte %d is next", e.start, e.end-1, b.next)

@@ -50,7 +50,7 @@ func (h *history) untilCut(t *testing.T, perSecond float64, pattern ...pace.Outc
 	for i := range 10_000 {
 		before := h.Rate()
 		h.repeat(1, perSecond, pattern[i%len(pattern)])
-		if h.Rate() < before || h.Idle() && !math.IsInf(before, 1) {
+		if h.Rate() < before || (h.Idle() && !math.IsInf(before, 1)) {
 			return
 		}
 	}

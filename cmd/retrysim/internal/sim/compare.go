@@ -99,7 +99,8 @@ func failIf(fails bool) error {
 func stallingQueue(s *Scenario, _ *rand.Rand) dependency {
 	var free time.Duration
 	return func(now time.Duration, _ int) (time.Duration, error) {
-		if free = max(free, now); s.troubled(free) {
+		free = max(free, now)
+		if s.troubled(free) {
 			free = s.To
 		}
 		free += time.Second / 300

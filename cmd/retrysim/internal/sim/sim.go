@@ -43,7 +43,8 @@ type runLimits struct {
 // count notes an attempt at a time since the start, and returns a permanent
 // error once the run is over a limit.
 func (m *runLimits) count(at time.Duration) error {
-	if m.attempts++; m.attempts > maxAttempts {
+	m.attempts++
+	if m.attempts > maxAttempts {
 		m.fail(errTooManyAttempts)
 	} else if at > maxSpan {
 		m.fail(errTooLong)

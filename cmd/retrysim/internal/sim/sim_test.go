@@ -73,14 +73,16 @@ func TestHerdLosesNoArrival(t *testing.T) {
 	for text, bucket := range map[string]time.Duration{
 		"attempts=6": 100 * time.Millisecond, "attempts=10 jitter=none": 200 * time.Millisecond,
 	} {
-		h := testkit.Must(sim.NewHerd(settings(text), 1, 1000))
-		retries := 1000 * (settings(text).Attempts - 1)
-		testkit.Equal(t, "bucket", h.Bucket, bucket)
-		testkit.Equal(t, "arrivals", []int{sum(h.Plain), sum(h.Jittered)}, []int{retries, retries})
-		testkit.Equal(t, "arrivals at 3s", h.Plain[3*time.Second/bucket], 1000)
-		if peak := slices.Max(h.Jittered); peak > 400 {
-			t.Errorf("%s: the peak with jitter is %d", text, peak)
-		}
+		t.Run(text, func(t *testing.T) {
+			h := testkit.Must(sim.NewHerd(settings(text), 1, 1000))
+			retries := 1000 * (settings(text).Attempts - 1)
+			testkit.Equal(t, "bucket", h.Bucket, bucket)
+			testkit.Equal(t, "arrivals", []int{sum(h.Plain), sum(h.Jittered)}, []int{retries, retries})
+			testkit.Equal(t, "arrivals at 3s", h.Plain[3*time.Second/bucket], 1000)
+			if peak := slices.Max(h.Jittered); peak > 400 {
+				t.Errorf("%s: the peak with jitter is %d", text, peak)
+			}
+		})
 	}
 }
 
@@ -108,7 +110,7 @@ func TestThrottleLosesFewCallsInEveryScenario(t *testing.T) {
 			testkit.Equal(t, scenario.Name+" "+trial.Name+": every call has ended", successes+trial.FailedCalls, trial.Calls)
 		}
 		hopeless := map[string]int{"badkeys": 6000}[scenario.Name]
-		if plain, throttled := trials[0].FailedCalls, trials[3].FailedCalls; throttled > hopeless+50 || plain < 1000 && scenario.Name != "flaky" {
+		if plain, throttled := trials[0].FailedCalls, trials[3].FailedCalls; throttled > hopeless+50 || (plain < 1000 && scenario.Name != "flaky") {
 			t.Errorf("%s: %d calls fail with plain retries, and %d with a throttle", scenario.Name, plain, throttled)
 		}
 	}

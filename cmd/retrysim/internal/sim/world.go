@@ -101,7 +101,8 @@ func (w *world) Sleep(ctx context.Context, d time.Duration) error {
 	if d > maxSpan {
 		w.fail(errTooLong)
 	}
-	if d = min(d, timeLeft(ctx)); d > 0 && w.err == nil {
+	d = min(d, timeLeft(ctx))
+	if d > 0 && w.err == nil {
 		p := w.running
 		w.AfterFunc(d, p.resume)
 		p.pause(struct{}{})

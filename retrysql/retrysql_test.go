@@ -142,12 +142,14 @@ func TestInTx(t *testing.T) {
 		{fails: fails{"commit": sqliteError(9)}, steps: once, want: retrysql.ErrCommitUnknown},
 		{fails: fails{"commit": errOwn}, option: predicate.ErrorIs(errOwn), steps: once, want: retrysql.ErrCommitUnknown},
 	} {
-		s := &script{fails: tt.fails}
-		_, err := retrysql.InTx(t.Context(), s.open(t), &sql.TxOptions{ReadOnly: tt.readOnly}, s.work,
-			cmp.Or[retry.Option](tt.option, retry.Name("")), retry.WithClock(clock.NewFake()))
-		testkit.Is(t, err, tt.want)
-		testkit.Equal(t, fmt.Sprint("row ", i), strings.Join(s.steps, " "), tt.steps)
-		testkit.Equal(t, fmt.Sprint("row ", i, " is unknown"), errors.Is(err, retrysql.ErrCommitUnknown), errors.Is(tt.want, retrysql.ErrCommitUnknown))
+		t.Run(fmt.Sprint(tt.readOnly, " ", tt.steps), func(t *testing.T) {
+			s := &script{fails: tt.fails}
+			_, err := retrysql.InTx(t.Context(), s.open(t), &sql.TxOptions{ReadOnly: tt.readOnly}, s.work,
+				cmp.Or[retry.Option](tt.option, retry.Name("")), retry.WithClock(clock.NewFake()))
+			testkit.Is(t, err, tt.want)
+			testkit.Equal(t, fmt.Sprint("row ", i), strings.Join(s.steps, " "), tt.steps)
+			testkit.Equal(t, fmt.Sprint("row ", i, " is unknown"), errors.Is(err, retrysql.ErrCommitUnknown), errors.Is(tt.want, retrysql.ErrCommitUnknown))
+		})
 	}
 }
 
@@ -180,7 +182,7 @@ func TestDefaultHasThePatienceForARestart(t *testing.T) {
 	_, err := retrysql.InTx(t.Context(), new(script).open(t), nil, func(context.Context, *sql.Tx) (int, error) { return 0, pgError("57P03") },
 		retry.WithClock(fake), retry.WithRand(func() float64 { return 0.5 }))
 	testkit.Equal(t, "first wait", fake.Sleeps()[0], 5*time.Millisecond)
-	testkit.Equal(t, "patience", testkit.As[*retry.Error](t, err).Waited.Round(time.Second), time.Minute)
+	testkit.Equal(t, "time waited", testkit.As[*retry.Error](t, err).Waited.Round(time.Second), time.Minute)
 }
 
 func TestMisuseIsAnError(t *testing.T) {
@@ -194,8 +196,10 @@ func TestMisuseIsAnError(t *testing.T) {
 		"nothing to look for":      retry.Check[int](retrysql.SQLState()),
 		`SQLState("400"): a code`:  retry.Check[int](retrysql.SQLState("400")),
 	} {
-		testkit.Is(t, err, retry.ErrInvalidPolicy)
-		testkit.Mentions(t, err, want)
+		t.Run(want, func(t *testing.T) {
+			testkit.Is(t, err, retry.ErrInvalidPolicy)
+			testkit.Mentions(t, err, want)
+		})
 	}
 	testkit.Equal(t, "steps", len(s.steps), 0)
 
@@ -228,25 +232,29 @@ func TestPredicates(t *testing.T) {
 
 func TestFullServerIsMarkedAsOverloaded(t *testing.T) {
 	for failure, want := range map[error]bool{pgError("53300"): true, mysql(1040, "08004"): true, pgError("40001"): false, io.ErrUnexpectedEOF: false} {
-		s, marked := &script{fails: map[string]error{"work": failure}}, false
-		_, err := retrysql.InTx(t.Context(), s.open(t), nil, s.work, stop.After(1), retry.BareErrors,
-			retry.Hooks{AfterAttempt: func(_ context.Context, a attempt.Info) { marked = a.Overloaded }})
-		testkit.Same(t, err, failure)
-		testkit.Equal(t, failure.Error(), marked, want)
+		t.Run(fmt.Sprint(failure), func(t *testing.T) {
+			s, marked := &script{fails: map[string]error{"work": failure}}, false
+			_, err := retrysql.InTx(t.Context(), s.open(t), nil, s.work, stop.After(1), retry.BareErrors,
+				retry.Hooks{AfterAttempt: func(_ context.Context, a attempt.Info) { marked = a.Overloaded }})
+			testkit.Same(t, err, failure)
+			testkit.Equal(t, failure.Error(), marked, want)
+		})
 	}
 }
 
 func TestFunctionThatEndsTheTransactionIsNotRetried(t *testing.T) {
 	for _, timesOut := range []bool{false, true} {
-		s, fake := &script{fails: map[string]error{"commit": io.ErrUnexpectedEOF}}, clock.NewFake()
-		_, err := retrysql.InTx(t.Context(), s.open(t), nil, func(_ context.Context, tx *sql.Tx) (int, error) {
-			if timesOut {
-				defer fake.Advance(time.Second)
-			}
-			return 0, tx.Commit()
-		}, retry.WithClock(fake), retry.AttemptTimeout(time.Second))
-		testkit.Is(t, err, retrysql.ErrCommitUnknown, io.ErrUnexpectedEOF)
-		testkit.Equal(t, "steps", s.steps, []string{"begin", "commit"})
+		t.Run(fmt.Sprint(timesOut), func(t *testing.T) {
+			s, fake := &script{fails: map[string]error{"commit": io.ErrUnexpectedEOF}}, clock.NewFake()
+			_, err := retrysql.InTx(t.Context(), s.open(t), nil, func(_ context.Context, tx *sql.Tx) (int, error) {
+				if timesOut {
+					defer fake.Advance(time.Second)
+				}
+				return 0, tx.Commit()
+			}, retry.WithClock(fake), retry.AttemptTimeout(time.Second))
+			testkit.Is(t, err, retrysql.ErrCommitUnknown, io.ErrUnexpectedEOF)
+			testkit.Equal(t, "steps", s.steps, []string{"begin", "commit"})
+		})
 	}
 }
 
@@ -281,16 +289,18 @@ func TestRun(t *testing.T) {
 		"it ends it, too":  {first: func(ctx context.Context, tx *otherTx) error { return tx.Commit(ctx) }, commit: io.ErrUnexpectedEOF, steps: "begin commit", want: retrysql.ErrCommitUnknown},
 		"an error its own": {first: func(context.Context, *otherTx) error { return errOwn }, steps: "begin rollback", want: errOwn},
 	} {
-		s := &script{fails: map[string]error{"commit": tt.commit}}
-		_, err := retrysql.Run(t.Context(), func(context.Context) (*otherTx, error) { return &otherTx{script: s}, s.step("begin") },
-			func(ctx context.Context, tx *otherTx) (int, error) {
-				if len(s.steps) == 1 && tt.first != nil {
-					return 0, tt.first(ctx, tx)
-				}
-				return 0, nil
-			}, retry.WithClock(fake), retry.AttemptTimeout(time.Second))
-		testkit.Is(t, err, tt.want)
-		testkit.Equal(t, name, strings.Join(s.steps, " "), tt.steps)
+		t.Run(name, func(t *testing.T) {
+			s := &script{fails: map[string]error{"commit": tt.commit}}
+			_, err := retrysql.Run(t.Context(), func(context.Context) (*otherTx, error) { return &otherTx{script: s}, s.step("begin") },
+				func(ctx context.Context, tx *otherTx) (int, error) {
+					if len(s.steps) == 1 && tt.first != nil {
+						return 0, tt.first(ctx, tx)
+					}
+					return 0, nil
+				}, retry.WithClock(fake), retry.AttemptTimeout(time.Second))
+			testkit.Is(t, err, tt.want)
+			testkit.Equal(t, name, strings.Join(s.steps, " "), tt.steps)
+		})
 	}
 
 	work := func(context.Context, *otherTx) (int, error) { return 0, nil }

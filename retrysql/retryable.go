@@ -114,7 +114,8 @@ func isUnavailable(r report) bool {
 }
 
 func isFull(r report) bool {
-	return r.hasState("53300") || r.mysql == 1040 || r.mysql == 1203 || r.hasState("08P01") && r.says(poolerFull)
+	poolerIsFull := r.hasState("08P01") && r.says(poolerFull)
+	return r.hasState("53300") || r.mysql == 1040 || r.mysql == 1203 || poolerIsFull
 }
 
 // isLostConnection looks at one error of a tree.
@@ -146,7 +147,8 @@ var lostConnection = []string{
 func refusedCommit(err error) bool {
 	const interrupted, ioError = 9, 10
 	return anyReport(err, func(r report) bool {
-		troubled := r.hasState("08", "40003", "53", "57", "58", "70", "HY", "XX") || r.mysql != 0 && r.state == "" ||
+		noState := r.mysql != 0 && r.state == ""
+		troubled := r.hasState("08", "40003", "53", "57", "58", "70", "HY", "XX") || noState ||
 			r.sqlite == interrupted || r.sqlite == ioError || r.mssql != 0
 		return isConflict(r) || !troubled
 	}) || errtree.Any(err, func(err error) bool {

@@ -45,7 +45,8 @@ func beginStd(ctx context.Context, db Beginner, opts *sql.TxOptions) (*stdTx, er
 		t.close(ctx)
 		// As DB.BeginTx does, pass over pooled connections that have died.
 		const mostTries = 2
-		if !isPool || !errors.Is(err, driver.ErrBadConn) || tries > mostTries && pool.Stats().Idle == 0 || ctx.Err() != nil {
+		triedAll := isPool && tries > mostTries && pool.Stats().Idle == 0
+		if !isPool || !errors.Is(err, driver.ErrBadConn) || triedAll || ctx.Err() != nil {
 			return nil, err
 		}
 		tries++
@@ -66,7 +67,8 @@ func (t *stdTx) begin(ctx context.Context, db Beginner, opts *sql.TxOptions) (er
 	}
 	guarded := !t.readOnly && isMySQL(db)
 	if t.conn != nil {
-		if db = t.conn; guarded {
+		db = t.conn
+		if guarded {
 			if err := t.mysql.stopAutocommit(ctx, t.conn); err != nil {
 				return err
 			}
@@ -136,7 +138,8 @@ func (t *stdTx) close(ctx context.Context) {
 	if t.conn == nil {
 		return
 	}
-	if !t.mysql.restoreAutocommit(ctx, t.conn, t.committed) || t.discard && t.ownConn {
+	unwanted := t.discard && t.ownConn
+	if !t.mysql.restoreAutocommit(ctx, t.conn, t.committed) || unwanted {
 		_ = t.conn.Raw(func(any) error { return driver.ErrBadConn })
 	}
 	if t.ownConn {

@@ -91,7 +91,8 @@ func (t *transaction[X, T]) attempt(ctx context.Context) (none T, _ error) {
 		}
 	}()
 	value, err := t.work(ctx, tx)
-	if returned = true; err == nil {
+	returned = true
+	if err == nil {
 		err = ctx.Err() // from Commit, this could not be told from one that came too late
 	}
 	if err != nil {

@@ -1,0 +1,120 @@
+// Package marks reads what the tree of an error says about retrying it. Package retry
+// makes the marks, and its errors tell which they are by embedding a [Tag] or a [CallEnd].
+package marks
+
+import (
+	"errors"
+	"time"
+
+	"github.com/retrying/retrying/internal/errtree"
+)
+
+// ErrInvalidPolicy is retry.ErrInvalidPolicy.
+var ErrInvalidPolicy = errors.New("invalid retry policy")
+
+// A Tag says which mark an error is.
+type Tag uint8
+
+// The tags. Permanent and Progress belong to the nearest call, so they do not count
+// inside an error that has the tag InnerCall.
+const (
+	Permanent Tag = 1 << iota
+	Abort
+	Progress
+	Later
+	Overloaded
+	InnerCall
+)
+
+func (t Tag) markTag() Tag { return t }
+
+// A CallEnd is embedded in the error of a call that has given up.
+type CallEnd struct{ tag Tag }
+
+// EndOfCall returns a CallEnd for a call whose last attempt was or was not overloaded.
+func EndOfCall(overloaded bool) CallEnd {
+	if overloaded {
+		return CallEnd{Overloaded}
+	}
+	return CallEnd{}
+}
+
+func (c CallEnd) markTag() Tag { return c.tag | InnerCall }
+
+type (
+	tagged interface {
+		error
+		markTag() Tag
+	}
+	hinter     interface{ RetryAfter() time.Duration }
+	overloader interface{ Overloaded() bool }
+)
+
+// TagOf returns the tag of err itself, and not of an error inside it. It is 0 if err is no mark.
+func TagOf(err error) Tag {
+	if t, ok := err.(tagged); ok && !errtree.IsNilPointer(err) { //nolint:errorlint // the callers do the unwrapping
+		return t.markTag()
+	}
+	return 0
+}
+
+// A Set is all the marks in the tree of an error.
+type Set struct {
+	Permanent, Aborted, Later, Progress, Overloaded bool
+
+	Invalid bool          // the error matches ErrInvalidPolicy
+	Hint    time.Duration // the longest wait that is asked for
+}
+
+// Of returns the marks of err.
+func Of(err error) (s Set) {
+	s.Add(err)
+	return s
+}
+
+// Final reports whether no policy may retry the error.
+func (s *Set) Final() bool { return s.Permanent || s.Aborted || s.Invalid }
+
+// Add adds the marks of err. One walk does the work of several errors.As, and does not allocate.
+func (s *Set) Add(err error) { s.add(err, false) }
+
+func (s *Set) add(err error, inInnerCall bool) {
+	tag := TagOf(err)
+	if inInnerCall {
+		tag &^= Permanent | Progress
+	}
+	s.Permanent = s.Permanent || tag&Permanent != 0
+	s.Progress = s.Progress || tag&Progress != 0
+	s.Aborted = s.Aborted || tag&Abort != 0
+	s.Later = s.Later || tag&Later != 0
+	s.Overloaded = s.Overloaded || tag&Overloaded != 0
+	s.Invalid = s.Invalid || errtree.Matches(err, ErrInvalidPolicy)
+	inInnerCall = inInnerCall || tag&InnerCall != 0
+
+	if h, ok := err.(hinter); ok && !errtree.IsNilPointer(err) {
+		s.Hint = max(s.Hint, h.RetryAfter())
+	}
+	if o, ok := err.(overloader); ok && !errtree.IsNilPointer(err) {
+		s.Overloaded = s.Overloaded || o.Overloaded()
+	}
+	if finder, ok := err.(interface{ As(any) bool }); ok && !errtree.IsNilPointer(err) {
+		s.ask(finder.As, inInnerCall)
+	}
+	errtree.Children(err, func(child error) { s.add(child, inInnerCall) })
+}
+
+// ask reads an error that shows its contents through an As method, as some lists of errors do.
+func (s *Set) ask(as func(any) bool, inInnerCall bool) {
+	var inner tagged
+	if as(&inner) && inner != nil {
+		s.add(inner, inInnerCall)
+	}
+	var h hinter
+	if as(&h) && h != nil {
+		s.Hint = max(s.Hint, h.RetryAfter())
+	}
+	var o overloader
+	if as(&o) && o != nil {
+		s.Overloaded = s.Overloaded || o.Overloaded()
+	}
+}
