@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"sync/atomic"
 
 	"github.com/retrying/retrying/clock"
 	"github.com/retrying/retrying/internal/errtree"
@@ -31,7 +32,13 @@ type exchange struct {
 
 // newExchange takes charge of the request's body, which finish closes.
 func (t *Transport) newExchange(req *http.Request) *exchange {
-	return &exchange{request: request{transport: t, original: req, body: reqbody.New(req, t.maxBuffer()), caller: watchCaller(req)}}
+	return &exchange{request: request{
+		transport: t,
+		original:  req,
+		body:      reqbody.New(req, t.maxBuffer()),
+		caller:    watchCaller(req),
+		usedHTTP2: new(atomic.Bool),
+	}}
 }
 
 // run steps call to its end.
@@ -40,13 +47,15 @@ func (x *exchange) run(call *retry.Call) {
 		ctx, disarm, release := call.Keep()
 		x.release, x.ownsContext = release, ctx.Done() != x.caller.ctx.Done()
 		x.attempt(ctx, disarm, call.Clock())
+		// net/http closes an HTTP/1 connection after a timeout, but uses one of HTTP/2 again.
+		silentConn := x.usedHTTP2.Load() && x.last.timedOut(ctx)
 
 		if x.last.localFault {
 			call.Fail(x.last.err)
 		} else if call.Decide(x.last.resp, x.last.annotatedErr(), x.checkRepeatable) {
 			x.earlier.add(&x.last.outcome)
 			// An attempt that retires a connection is the last on it, so the next has a new one.
-			x.retireConn = x.last.silentHTTP2 && !x.retireConn
+			x.retireConn = silentConn && !x.retireConn
 			x.last.drain(x.caller.ctx)
 			x.dropAttempt()
 		}

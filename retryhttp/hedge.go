@@ -1,15 +1,16 @@
 package retryhttp
 
 import (
+	"bytes"
 	"context"
 	"errors"
+	"io"
 	"net/http"
 	"sync"
 
 	"github.com/retrying/retrying/clock"
 	"github.com/retrying/retrying/hedge"
 	"github.com/retrying/retrying/retry"
-	"github.com/retrying/retrying/retryhttp/internal/delivery"
 	"github.com/retrying/retrying/retryhttp/internal/reqbody"
 )
 
@@ -25,11 +26,39 @@ func checkHedger(h *hedge.Hedger) error {
 	return err
 }
 
-// mayHedge reports whether the request can be sent twice at the same time. That
-// takes more than idempotence: a PUT that has lost may land after the caller's next one.
+// mayHedge reports whether the request can be sent twice at the same time. That takes
+// more than idempotence, because a PUT that has lost may land after the caller's next PUT.
 func (r *request) mayHedge() bool {
-	return r.transport.Hedge != nil && r.replayable && reqbody.CanSendTwice(r.body) &&
-		(!isPutOrDelete(r.original) || hasKey(r.original))
+	if r.transport.Hedge == nil || !r.replayable {
+		return false
+	}
+	size := r.original.ContentLength
+	canCopyBody := r.body == nil || (r.original.GetBody != nil && size > 0 && size <= r.transport.maxBuffer())
+	return canCopyBody && (!isPutOrDelete(r.original) || hasKey(r.original))
+}
+
+// detach returns a request that shares nothing with the caller's, and has its body in
+// memory. A copy that has lost may still run after the caller has moved on. And two
+// readers from the caller's GetBody may be the same reader, as they are in connect-go.
+func (r *request) detach(ctx context.Context) (*http.Request, error) {
+	var content []byte
+	if r.body != nil {
+		body, err := r.body.Open(ctx)
+		if err != nil {
+			return nil, err
+		}
+		defer body.Close()
+		// One byte more lets Base report a body that is longer than its ContentLength.
+		content, err = io.ReadAll(io.LimitReader(body, r.original.ContentLength+1))
+		if err != nil {
+			return nil, err
+		}
+	}
+	req := r.original.Clone(r.original.Context())
+	if r.body != nil {
+		req.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(content)), nil }
+	}
+	return req, nil
 }
 
 // errMayBeOwnDoing keeps an answer such as 404 from beating the copy that caused it.
@@ -38,17 +67,24 @@ var errMayBeOwnDoing = errors.New("another copy of the write may have been appli
 // sendHedged makes one attempt as a race. It returns the result that decided it,
 // and what its copies may have done.
 func (r *request) sendHedged(ctx context.Context, clk clock.Clock, earlier possibleEffects, retireConn bool) (winner *result, _ possibleEffects) {
-	group := &hedgeGroup{earlier: earlier, finished: map[*result]*reqbody.Fence{}}
-	defer func() { group.close(winner) }()
+	detached, err := r.detach(ctx)
+	if err != nil {
+		winner = failedResult(err)
+		winner.localFault = ctx.Err() == nil
+		return winner, earlier
+	}
 	shared := *r
-	shared.original = r.original.Clone(r.original.Context()) // a loser may read it after the caller has moved on
-	shared.original.Trailer = r.original.Trailer
+	shared.original = detached
+	if r.body != nil {
+		shared.body = reqbody.FromGetBody(detached.GetBody)
+	}
+	group := &hedgeGroup{earlier: earlier}
+	defer func() { group.close(winner) }()
 
-	winner, err := hedge.Wrap(func(race context.Context) (*result, error) {
-		own := shared
-		fence := group.start(&own)
-		res := own.send(ctx, sendOptions{race, retireConn}) // the winner's body must outlive the race
-		defer group.finish(res, fence)
+	winner, err = hedge.Wrap(func(race context.Context) (*result, error) {
+		group.start()
+		res := shared.send(ctx, sendOptions{race, retireConn}) // the winner's body must outlive the race
+		defer group.finish(res)
 		others := group.effects()
 		res.outcome = r.transport.judgeStatus(res.outcome, clk, others)
 		switch {
@@ -63,7 +99,6 @@ func (r *request) sendHedged(ctx context.Context, clk clock.Clock, earlier possi
 	switch {
 	case winner == nil: // the context has ended
 		winner = failedResult(err)
-		winner.silentHTTP2 = delivery.MayUseHTTP2(r.transport.base(), r.original)
 	case winner.err != nil && !winner.localFault:
 		winner.err = err // with what the other copies were told
 	}
@@ -73,49 +108,37 @@ func (r *request) sendHedged(ctx context.Context, clk clock.Clock, earlier possi
 	return winner, group.effects()
 }
 
-// A hedgeGroup is the copies of one hedged attempt. It drops all results but the
-// winner's, and cuts the losers off from the caller's body.
+// A hedgeGroup is the copies of one hedged attempt. It drops all results but the winner's.
 type hedgeGroup struct {
 	earlier possibleEffects
 
 	mu       sync.Mutex
-	fences   []*reqbody.Fence // one for each copy
-	finished map[*result]*reqbody.Fence
+	started  int
+	finished []*result
 	closed   bool
 }
 
-// start notes a copy, and puts its body behind a fence.
-func (g *hedgeGroup) start(r *request) *reqbody.Fence {
-	fence := new(reqbody.Fence)
-	if r.body != nil {
-		fenced := *r.original
-		fenced.GetBody = fence.GetBody(fenced.GetBody)
-		r.body, r.original = fence.Body(r.body), &fenced
-	}
+func (g *hedgeGroup) start() {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	g.fences = append(g.fences, fence)
-	if g.closed {
-		fence.Close()
-	}
-	return fence
+	g.started++
 }
 
 // effects returns what the other copies, and earlier attempts, may have done.
 func (g *hedgeGroup) effects() possibleEffects {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if len(g.fences) > 1 {
+	if g.started > 1 {
 		return possibleEffects{stillRunning: true, applied: true}
 	}
 	return g.earlier
 }
 
-func (g *hedgeGroup) finish(res *result, fence *reqbody.Fence) {
+func (g *hedgeGroup) finish(res *result) {
 	g.mu.Lock()
 	late := g.closed
 	if !late {
-		g.finished[res] = fence
+		g.finished = append(g.finished, res)
 	}
 	g.mu.Unlock()
 	if late {
@@ -126,14 +149,8 @@ func (g *hedgeGroup) finish(res *result, fence *reqbody.Fence) {
 func (g *hedgeGroup) close(winner *result) {
 	g.mu.Lock()
 	g.closed = true
-	fences := g.fences
 	g.mu.Unlock()
-	for _, fence := range fences {
-		if fence != g.finished[winner] {
-			fence.Close()
-		}
-	}
-	for res := range g.finished {
+	for _, res := range g.finished {
 		if res != winner {
 			res.drop()
 		}

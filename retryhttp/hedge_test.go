@@ -140,8 +140,8 @@ func TestLoserTouchesNothingOfTheCallersAfterRoundTrip(t *testing.T) {
 			if sends.Add(1) == 1 {
 				<-returned
 				body, _ := io.ReadAll(req.Body)
-				again, _ := req.GetBody()
-				seen <- fmt.Sprint(req.Header.Get("Idempotency-Key"), req.URL.Path, string(body), again)
+				again, _ := io.ReadAll(testkit.Must(req.GetBody()))
+				seen <- fmt.Sprint(req.Header.Get("Idempotency-Key"), " ", req.URL.Path, " ", string(body), " ", string(again))
 			}
 			return &http.Response{StatusCode: 200}, nil
 		})}
@@ -151,6 +151,6 @@ func TestLoserTouchesNothingOfTheCallersAfterRoundTrip(t *testing.T) {
 		copy(buffer, "new")
 		req.Header["Idempotency-Key"][0], req.URL.Path = "new", "/new"
 		close(returned)
-		testkit.Equal(t, "what the loser has", <-seen, "old/old<nil>")
+		testkit.Equal(t, "what the loser has", <-seen, "old /old old old")
 	})
 }

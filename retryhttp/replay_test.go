@@ -190,7 +190,7 @@ func TestConditionalWriteThatMayHaveFailedItselfIsAnError(t *testing.T) {
 				req.Header.Set(header, "*")
 				return req
 			}
-			for _, doubtful := range []http.HandlerFunc{s.reading(abort), status(500), status(504)} {
+			for _, doubtful := range []http.HandlerFunc{s.reading(abort), status(500), status(503), status(504)} {
 				err := s.play(doubtful, status(412)).expectError(put(), 2)
 				testkit.Mentions(t, err, "HTTP 412", "the outcome is unknown")
 			}

@@ -2,10 +2,13 @@ package retryhttp
 
 import (
 	"context"
+	"errors"
 	"io"
+	"net"
 	"net/http"
 	"time"
 
+	"github.com/retrying/retrying/internal/errtree"
 	"github.com/retrying/retrying/internal/netfault"
 	"github.com/retrying/retrying/internal/spec"
 	"github.com/retrying/retrying/retryhttp/internal/bounded"
@@ -15,13 +18,12 @@ import (
 
 // An outcome is how a round trip ended. A response that is worth retrying has an err too.
 type outcome struct {
-	resp        *http.Response
-	sent        *http.Request // what resp answers
-	err         error
-	localFault  bool // err arose on this side
-	seen        delivery.Seen
-	resent      bool // net/http has sent the request more than once
-	silentHTTP2 bool // it timed out on a connection of HTTP/2, which net/http would use again
+	resp       *http.Response
+	sent       *http.Request // what resp answers
+	err        error
+	localFault bool // err arose on this side
+	seen       delivery.Seen
+	resent     bool // net/http has repeated the request, although it may have arrived
 }
 
 // annotatedErr returns err with what the guards need to know.
@@ -30,6 +32,13 @@ func (o *outcome) annotatedErr() error {
 		return o.err
 	}
 	return &spec.Annotated{Err: o.err, Overloaded: netfault.Refused(o.err), Unanswered: true}
+}
+
+// timedOut reports whether the round trip, whose context is ctx, ran into a timeout
+// before a response came.
+func (o *outcome) timedOut(ctx context.Context) bool {
+	timeout, _ := errtree.As[net.Error](o.err)
+	return o.resp == nil && (errors.Is(ctx.Err(), context.DeadlineExceeded) || (timeout != nil && timeout.Timeout()))
 }
 
 // mayHaveRun reports whether the server can have processed the request.
@@ -48,8 +57,8 @@ func (d *possibleEffects) add(o *outcome) {
 		code = o.resp.StatusCode
 	}
 	d.stillRunning = d.stillRunning || code == http.StatusBadGateway || code == http.StatusGatewayTimeout
-	serverError := code >= http.StatusInternalServerError && !isOverloadStatus(code)
-	d.applied = d.applied || code < http.StatusBadRequest || serverError
+	// A proxy can answer with any 5xx after the server behind it has done the work.
+	d.applied = d.applied || code < http.StatusBadRequest || code >= http.StatusInternalServerError
 }
 
 // A result is the outcome of a round trip, and what that still holds.

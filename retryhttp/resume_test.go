@@ -126,7 +126,7 @@ func TestResume(t *testing.T) {
 			"an empty 206 of unknown size": {script{cutAfter(3000, unsized), func(w http.ResponseWriter, r *http.Request) {
 				status(206, "ETag", `"1"`, "Content-Range", "bytes 3000-9999/*")(w, r)
 				flush(w)
-			}}, "gave up after 6 attempts"},
+			}}, "not as long as its Content-Range"},
 			"a signed position":      {script{cut, reply(206, other[3000:], "ETag", `"1"`, "Content-Range", "bytes +3000-9999/10000")}, "cannot be read"},
 			"hangs up":               {script{cut, abort}, "gave up after 6 attempts"},
 			"a 206 from further on":  {script{cut, seeing("Range", "bytes=3001-", good)}, "byte 3000 is next"},

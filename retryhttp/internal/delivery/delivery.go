@@ -1,5 +1,5 @@
 // Package delivery decides whether a request can have been processed. A request
-// that is not replayable is sent again only on its word.
+// that is not replayable is sent again only if this package has proof that it was not.
 package delivery
 
 // A Verdict says what became of one round trip.
@@ -22,18 +22,24 @@ type Seen struct {
 	Fault    Fault
 	Canceled bool
 
-	// Whether the URL is https, and whether Base is known to use a proxy for it.
+	// Whether the URL is https, and whether the connection was to go to another address.
 	TLS, Proxied bool
 
 	// What httptrace has reported. A Base that does not trace leaves all of it false.
 	AskedForConn, GotConn, ConnWasIdle bool
 	HandshakeDone, HandshakeFailed     bool
-	WatchedHeaders, WroteHeader        bool
+	WroteHeader                        bool
+
+	// EarlierCopy is set if Base has sent a request before the one that the fields above
+	// describe, which may have been a copy of ours and may have taken effect.
+	EarlierCopy bool
 }
 
 // Judge returns NotSent or Refused only on proof. Its test cites the source of each.
 func Judge(s Seen) Verdict {
 	switch {
+	case s.EarlierCopy:
+		return Unknown
 	case s.StatusUnprocessed, s.Fault == Draining, s.Fault == StreamRefused, s.Fault == BeyondGoAway:
 		return Refused
 	case s.WroteHeader, s.Fault == ResendStopped:
@@ -41,7 +47,7 @@ func Judge(s Seen) Verdict {
 	case s.Fault == BodyNeeded, s.Fault == Tunnel:
 		return NotSent
 	case s.GotConn: // an idle connection can die before a header is written
-		return notSentIf(s.WatchedHeaders && s.ConnWasIdle && !s.Canceled)
+		return notSentIf(s.ConnWasIdle && !s.Canceled)
 	case s.Fault == Dial:
 		return NotSent
 	case !s.AskedForConn:

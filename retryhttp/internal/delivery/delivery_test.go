@@ -9,9 +9,9 @@ import (
 
 func TestJudge(t *testing.T) {
 	sent := func(f Fault) Seen {
-		return Seen{Fault: f, AskedForConn: true, GotConn: true, WatchedHeaders: true, WroteHeader: true}
+		return Seen{Fault: f, AskedForConn: true, GotConn: true, WroteHeader: true}
 	}
-	idle := Seen{AskedForConn: true, GotConn: true, ConnWasIdle: true, WatchedHeaders: true}
+	idle := Seen{AskedForConn: true, GotConn: true, ConnWasIdle: true}
 	with := func(s Seen, change func(*Seen)) Seen { change(&s); return s }
 
 	for _, tt := range []struct {
@@ -38,10 +38,12 @@ func TestJudge(t *testing.T) {
 
 		{"a failed dial, by a Base that does not trace", Seen{Fault: Dial}, NotSent,
 			"net: an OpError of dial or proxyconnect comes before there is a connection"},
-		{"a failed dial after an earlier connection carried the request", sent(Dial), Unknown,
+		{"a failed dial after an earlier connection carried the request", Seen{Fault: Dial, AskedForConn: true, EarlierCopy: true}, Unknown,
 			"net/http: Transport.roundTrip moves on to a new connection within one call"},
-		{"a failed dial after a connection whose headers were not watched", Seen{Fault: Dial, AskedForConn: true, GotConn: true}, Unknown,
-			"net/http: the same"},
+		{"a refusal after an earlier connection carried the request", with(sent(Draining), func(s *Seen) { s.EarlierCopy = true }), Unknown,
+			"the refusal is of the later request alone"},
+		{"a failed dial after a connection that reported no headers", Seen{Fault: Dial, AskedForConn: true, GotConn: true}, Unknown,
+			"a Base may report the connection and not the headers"},
 		{"a proxy refused CONNECT", Seen{Fault: Tunnel, AskedForConn: true, TLS: true}, NotSent,
 			"RFC 9110 §9.3.6: without a 2xx there is no tunnel"},
 		{"no connection came, without TLS", Seen{AskedForConn: true}, NotSent,
@@ -61,8 +63,6 @@ func TestJudge(t *testing.T) {
 			"net/http/httptrace: WroteHeaderField comes before any byte is flushed"},
 		{"the same, but the context had ended", with(idle, func(s *Seen) { s.Canceled = true }), Unknown,
 			"net/http: RoundTrip returns at once, and its writing goroutine may go on"},
-		{"the same, but headers were not watched", with(idle, func(s *Seen) { s.WatchedHeaders = false }), Unknown,
-			"their silence then means nothing"},
 		{"the same on a connection that was not idle", with(idle, func(s *Seen) { s.ConnWasIdle = false }), Unknown,
 			"a Base may report the connection and not the headers"},
 		{"net/http wanted the body again, and had written nothing", Seen{Fault: BodyNeeded, AskedForConn: true, GotConn: true}, NotSent,

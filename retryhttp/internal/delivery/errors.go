@@ -28,9 +28,7 @@ const (
 var (
 	errBodyClosed     = &netfault.Error{What: "retryhttp: the connection was closing"}
 	errReusedConnDied = &netfault.Error{What: "retryhttp: the connection broke after the request was sent"}
-
-	// ErrResendStopped is also what GetBody returns to stop a resend.
-	ErrResendStopped = &netfault.Error{What: "retryhttp: the HTTP/2 server reset the stream or sent GOAWAY"}
+	errTooManyResends = &netfault.Error{What: "retryhttp: the HTTP/2 server kept resetting the stream or sending GOAWAY"}
 )
 
 var refusedStream = regexp.MustCompile(`^stream error: stream ID \d+; REFUSED_STREAM`)
@@ -65,7 +63,7 @@ func faultIn(err error) Fault {
 func explain(seen *Seen, err, cause error) error {
 	seen.Canceled = cause != nil
 	switch {
-	case errors.Is(cause, ErrResendStopped), errors.Is(cause, errReusedConnDied):
+	case errors.Is(cause, errTooManyResends), errors.Is(cause, errReusedConnDied):
 		seen.Fault = ResendStopped
 		return cause
 	case errors.Is(cause, errBodyClosed):

@@ -45,13 +45,3 @@ func soundsFinal(words string) bool {
 	}
 	return false
 }
-
-// isProxied reports whether base is known to send req through a proxy.
-func isProxied(base http.RoundTripper, req *http.Request) bool {
-	transport, _ := base.(*http.Transport)
-	if transport == nil || transport.Proxy == nil {
-		return false
-	}
-	proxy, err := transport.Proxy(req)
-	return err == nil && proxy != nil
-}

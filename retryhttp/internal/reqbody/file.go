@@ -49,10 +49,11 @@ func (b *fileBody) Finish() {
 // A fileReader is one round trip's reader of a file. It calls release once: at Close, or
 // at the end of the data, since Prepare may read a body and put another in its place.
 type fileReader struct {
-	r       io.Reader
+	r       io.ReadSeeker
 	release func()
 	err     atomic.Pointer[error] // what ended the reading, unless Close did
 	closed  atomic.Bool
+	read    atomic.Bool
 }
 
 func (l *fileReader) Read(p []byte) (int, error) {
@@ -62,6 +63,7 @@ func (l *fileReader) Read(p []byte) (int, error) {
 	if l.closed.Load() {
 		return 0, http.ErrBodyReadAfterClose
 	}
+	l.read.Store(true)
 	n, err := l.r.Read(p)
 	if err != nil && !l.closed.Load() {
 		ended := err
@@ -69,6 +71,12 @@ func (l *fileReader) Read(p []byte) (int, error) {
 		l.release()
 	}
 	return n, err
+}
+
+// Seek lets a Base rewind the body for a second request, as it could with the file itself.
+func (l *fileReader) Seek(offset int64, whence int) (int64, error) {
+	l.err.Store(nil)
+	return l.r.Seek(offset, whence)
 }
 
 func (l *fileReader) Close() error {
@@ -84,4 +92,4 @@ func (l *fileReader) failure() error {
 	return nil
 }
 
-func (l *fileReader) isClosed() bool { return l.closed.Load() }
+func (l *fileReader) closedUnread() bool { return l.closed.Load() && !l.read.Load() }

@@ -41,10 +41,11 @@ func (r *Readers) Failure() error {
 	return r.openErr
 }
 
-// FirstClosed reports whether the first reader is known to have been closed.
-func (r *Readers) FirstClosed() bool {
+// FirstClosedUnread reports whether the first reader is known to have been closed
+// before it was read.
+func (r *Readers) FirstClosedUnread() bool {
 	all := r.all()
-	return len(all) > 0 && all[0].isClosed()
+	return len(all) > 0 && all[0].closedUnread()
 }
 
 // MayBeUploading reports whether the upload can go on after the response has ended.

@@ -39,7 +39,8 @@ type watchedReader interface {
 	// failure returns the error of the caller's body, if it is known to have failed.
 	failure() error
 
-	isClosed() bool
+	// closedUnread reports whether Close came before any Read.
+	closedUnread() bool
 }
 
 // New returns nil for a request that has no body.
@@ -58,31 +59,24 @@ func New(req *http.Request, maxBuffer int64) Body {
 	return newStream(req.Body, maxBuffer)
 }
 
-// CanSendTwice reports whether b, which may be nil, can have two readers at the same time.
-func CanSendTwice(b Body) bool {
-	_, hasGetBody := b.(*getBody)
-	return b == nil || hasGetBody
+// FromGetBody returns a body whose readers all come from get. They must be in memory
+// if several are to be read at the same time.
+func FromGetBody(get func() (io.ReadCloser, error)) Body {
+	b := &getBody{get: get}
+	b.taken.Store(true)
+	return b
 }
 
 // A getBody is the body of a request that has GetBody.
 type getBody struct {
-	first io.ReadCloser // the caller's
-	taken atomic.Bool   // first is no longer ours to close
-	get   func() (io.ReadCloser, error)
+	first  io.ReadCloser // the caller's
+	taken  atomic.Bool   // first is no longer ours to close
+	get    func() (io.ReadCloser, error)
+	latest atomic.Pointer[stream] // reads the latest body that is not in memory
 }
 
-func (b *getBody) Open(ctx context.Context) (io.ReadCloser, error) { return openOnce(ctx, b.next) }
-
-func (b *getBody) next() (io.ReadCloser, error) {
-	if b.taken.Swap(true) {
-		return b.get()
-	}
-	return b.first, nil
-}
-
-// openOnce returns a reader of the body that get returns.
-func openOnce(ctx context.Context, get func() (io.ReadCloser, error)) (io.ReadCloser, error) {
-	body, err := get()
+func (b *getBody) Open(ctx context.Context) (io.ReadCloser, error) {
+	body, err := b.next(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -94,8 +88,23 @@ func openOnce(ctx context.Context, get func() (io.ReadCloser, error)) (io.ReadCl
 	}
 	once := newStream(body, 0) // so that the attempt can end while a read is blocked
 	defer once.Finish()
+	b.latest.Store(once)
 	return once.Open(ctx)
 }
+
+func (b *getBody) next(ctx context.Context) (io.ReadCloser, error) {
+	if !b.taken.Swap(true) {
+		return b.first, nil
+	}
+	// GetBody may rewind the same reader, and then a late read would take its first bytes.
+	if before := b.latest.Load(); before != nil {
+		bounded.Run(ctx, lateReadTime, before.awaitLateRead)
+	}
+	return b.get()
+}
+
+// lateReadTime is how long a request waits for a read of a body that it has closed.
+const lateReadTime = 200 * time.Millisecond
 
 func (*getBody) Hold() error { return nil }
 
@@ -111,9 +120,6 @@ var nopCloser = reflect.TypeOf(io.NopCloser(new(strings.Reader)))
 // a string. It cannot fail or block, and net/http sends it in the same packet as
 // the headers as long as it is not wrapped.
 func isInMemory(body io.ReadCloser) bool {
-	if fenced, ok := body.(fencedReader); ok {
-		return isInMemory(fenced.ReadCloser)
-	}
 	if reflect.TypeOf(body) != nopCloser {
 		return body == http.NoBody
 	}

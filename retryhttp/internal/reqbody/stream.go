@@ -105,8 +105,20 @@ func (s *stream) fetch(buf []byte) {
 	n, err := s.source.Read(buf)
 	s.update(func() {
 		s.data = append(s.data, buf[:n]...)
-		s.err, s.fetching = err, false
+		s.fetching = false
+		if !s.closed { // or else our own Close has caused the error
+			s.err = err
+		}
 	})
+}
+
+// awaitLateRead returns when no read of a source that has been closed is in flight.
+func (s *stream) awaitLateRead() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for s.closed && s.fetching {
+		s.changed.Wait()
+	}
 }
 
 // The three methods below need the lock.
@@ -192,8 +204,8 @@ func (r *streamReader) Close() error {
 	return nil
 }
 
-func (r *streamReader) isClosed() bool {
+func (r *streamReader) closedUnread() bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return r.closeCalled
+	return r.closeCalled && r.offset == 0 && !r.ended
 }

@@ -33,8 +33,19 @@ func extentOf(resp *http.Response) (extent, error) {
 		return e, errors.New("its Content-Range cannot be read")
 	case resp.ContentLength > 0 && resp.ContentLength != e.end-e.start:
 		return e, fmt.Errorf("its Content-Length of %d does not fit its Content-Range", resp.ContentLength)
+	case resp.ContentLength < 0 && encodingOf(resp) != "":
+		return e, errors.New("it has no length, so it may have been compressed after its range was cut out")
 	}
 	return e, nil
+}
+
+// encodingOf returns "" for a response that is not encoded.
+func encodingOf(resp *http.Response) string {
+	encoding := strings.ToLower(resp.Header.Get("Content-Encoding"))
+	if encoding == "identity" {
+		return ""
+	}
+	return encoding
 }
 
 func position(text string) int64 {
@@ -56,10 +67,7 @@ type version struct {
 // versionOf reports false if resp has no strong validator (RFC 9110, section 8.8).
 func versionOf(resp *http.Response) (version, bool) {
 	etag := resp.Header.Get("ETag")
-	v := version{etag, etag, strings.ToLower(resp.Header.Get("Content-Encoding")), resp.Uncompressed}
-	if v.encoding == "identity" {
-		v.encoding = ""
-	}
+	v := version{etag, etag, encodingOf(resp), resp.Uncompressed}
 	if quoted := len(etag) >= 2 && etag[0] == '"' && strings.HasSuffix(etag, `"`); quoted || strings.HasPrefix(etag, "W/") {
 		return v, quoted
 	}

@@ -99,6 +99,8 @@ func (b *body) endPart(err error) {
 	clean := err == io.EOF //nolint:errorlint // only EOF itself is a clean end
 	b.part, b.broke = nil, err
 	switch {
+	case errors.Is(err, errWrongLength):
+		b.ended = earlyEnd{reason: err}
 	case b.end != unknown && b.next >= b.end, clean && b.end == unknown && !b.partial:
 		b.ended = io.EOF
 		b.copyTrailer()
@@ -125,18 +127,31 @@ func (b *body) copyTrailer() {
 	}
 }
 
-// A trailerReader follows the last byte that is wanted of a body. If a trailer was
-// announced, it reads on to the end, where net/http fills that in.
-type trailerReader struct {
-	body      io.Reader
-	announced http.Header
+// An exactReader reads a body that must have a known length. It returns the last byte
+// only once it has seen the end, where net/http also fills in the trailer.
+type exactReader struct {
+	body *bufio.Reader
+	left int64
 }
 
-func (r trailerReader) Read([]byte) (int, error) {
-	if len(r.announced) > 0 {
-		_, _ = r.body.Read(make([]byte, 1))
+var errWrongLength = cannotResume(errors.New("it is not as long as its Content-Range says"))
+
+func (r *exactReader) Read(p []byte) (int, error) {
+	if r.left == 0 {
+		return 0, io.EOF
 	}
-	return 0, io.EOF
+	n, err := r.body.Read(p[:min(int64(len(p)), r.left)])
+	r.left -= int64(n)
+	if r.left == 0 {
+		if _, err := r.body.Peek(1); err == nil {
+			return 0, errWrongLength
+		}
+		return n, io.EOF
+	}
+	if err == io.EOF {
+		return n, errWrongLength
+	}
+	return n, err
 }
 
 // resume finds the next part, or returns the error that ends the body. If the
@@ -211,10 +226,11 @@ func (b *body) vet(resp *http.Response, stopTimeout func() bool) error {
 	}
 
 	var rest io.Reader = resp.Body
-	for _, end := range [...]int64{e.end, b.end} {
-		if end != unknown {
-			rest = io.LimitReader(rest, end-e.start)
-		}
+	if e.end != unknown {
+		rest = &exactReader{bufio.NewReader(rest), e.end - e.start}
+	}
+	if b.end != unknown {
+		rest = io.LimitReader(rest, b.end-e.start)
 	}
 	if b.next > e.start { // skipping is reading a body, which no attempt timeout bounds
 		stopTimeout()
@@ -230,7 +246,7 @@ func (b *body) vet(resp *http.Response, stopTimeout func() bool) error {
 	resp.Body = struct {
 		io.Reader
 		io.Closer
-	}{io.MultiReader(buffered, trailerReader{resp.Body, resp.Trailer}), resp.Body}
+	}{buffered, resp.Body}
 	return nil
 }
 
