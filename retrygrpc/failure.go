@@ -53,10 +53,11 @@ func isTransient(err error) bool {
 
 // An ending is how one attempt ended.
 type ending struct {
-	err      error
-	trailer  metadata.MD
-	unsent   bool
-	timedOut bool
+	err        error
+	trailer    metadata.MD
+	gotTrailer bool // the server has sent one, though it may be empty
+	unsent     bool
+	timedOut   bool
 }
 
 // classify returns the failure of an attempt, whose error is not nil.
@@ -75,7 +76,7 @@ func (i *Interceptor) classify(e ending) *failure {
 	serverExhausted := s.Code() == codes.ResourceExhausted && !madeByGRPC(s)
 	f.overloaded = s.Code() == codes.Unavailable || serverExhausted
 	// RetryInfo proves nothing: a handler may pass on that of a backend, after its own work.
-	refused := (listedAsUnprocessed || pushedBack) && sentByServer(s, e.trailer)
+	refused := (listedAsUnprocessed || pushedBack) && sentByServer(s, e.gotTrailer || len(e.trailer) > 0)
 	f.unprocessed = e.unsent || refused
 	return f
 }

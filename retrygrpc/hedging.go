@@ -63,7 +63,8 @@ func (i *Interceptor) hedge(ctx, caller context.Context, u unaryCall, policy *re
 		if a.failure == nil {
 			return a, nil
 		}
-		switch _, retryable := retry.MustNew(policy, onlyPredicates).Delay(attempt.Info{Err: a.failure}); {
+		_, retryable := retry.MustNew(policy, onlyPredicates).Delay(attempt.Info{Err: a.failure})
+		switch {
 		case !retryable && !a.failure.transient: // it is the server's answer
 			return a, nil
 		case a.failure.forbidden:

@@ -86,7 +86,11 @@ func (i *Interceptor) DialOptions() []grpc.DialOption {
 	if i == nil {
 		i = new(Interceptor)
 	}
-	return []grpc.DialOption{grpc.WithChainUnaryInterceptor(i.unary), grpc.WithChainStreamInterceptor(i.stream)}
+	return []grpc.DialOption{
+		grpc.WithChainUnaryInterceptor(i.unary),
+		grpc.WithChainStreamInterceptor(i.stream),
+		grpc.WithStatsHandler(trailerWatch{}),
+	}
 }
 
 // The failures to retry are owned by an On, so that the caller's predicates, which

@@ -1,24 +1,51 @@
 package retrygrpc
 
 import (
+	"context"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/stats"
 	"google.golang.org/grpc/status"
 )
 
-// sentByServer reports whether a status is the handler's own word. One that gRPC
+// sentByServer reports whether a status is the handler's own word. A status that gRPC
 // has made, on either side, says nothing of what the handler did.
-func sentByServer(s *status.Status, trailer metadata.MD) bool {
+func sentByServer(s *status.Status, gotTrailer bool) bool {
 	switch s.Code() {
 	case codes.Unavailable, codes.Internal, codes.Unknown, codes.Canceled, codes.DeadlineExceeded:
 		// The client makes these in many words. A trailer shows that the server has ended the call.
-		return len(trailer) > 0 && !madeByGRPC(s)
+		return gotTrailer && !madeByGRPC(s)
 	}
 	return !madeByGRPC(s)
 }
+
+// A trailerWatch is a stats handler that notes whether an attempt got a trailer. The
+// call option grpc.Trailer cannot tell a trailer that has only a status from none.
+type trailerWatch struct{}
+
+type trailerKey struct{}
+
+// watchTrailer returns a context for an attempt, whose trailer will set got to true.
+func watchTrailer(ctx context.Context, got *atomic.Bool) context.Context {
+	return context.WithValue(ctx, trailerKey{}, got)
+}
+
+func (trailerWatch) HandleRPC(ctx context.Context, event stats.RPCStats) {
+	switch event.(type) {
+	case *stats.Begin, *stats.InTrailer: // an inner interceptor may make other calls first
+		if got, ok := ctx.Value(trailerKey{}).(*atomic.Bool); ok {
+			_, isTrailer := event.(*stats.InTrailer)
+			got.Store(isTrailer)
+		}
+	}
+}
+
+func (trailerWatch) TagRPC(ctx context.Context, _ *stats.RPCTagInfo) context.Context   { return ctx }
+func (trailerWatch) TagConn(ctx context.Context, _ *stats.ConnTagInfo) context.Context { return ctx }
+func (trailerWatch) HandleConn(context.Context, stats.ConnStats)                       {}
 
 // madeByGRPC knows the statuses for a message that is too large or cannot be read,
 // for a stream that was reset, and for a proxy's answer.

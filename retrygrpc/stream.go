@@ -3,7 +3,6 @@ package retrygrpc
 import (
 	"context"
 	"io"
-	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -11,7 +10,6 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/connectivity"
 	"google.golang.org/grpc/metadata"
-	"google.golang.org/grpc/peer"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/emptypb"
 
@@ -29,6 +27,10 @@ type serverStream struct {
 	opts        []grpc.CallOption
 	open        func(context.Context, ...grpc.CallOption) (grpc.ClientStream, error)
 	onFinish    func(error) // the caller's
+
+	lifetime context.Context // ends with the stream
+	end      func()
+	outputs  sync.Once // fills in the variables that the caller's options name
 
 	stepping chan struct{} // a lock that a select can wait for; it guards the fields below
 	call     *retry.Call
@@ -60,6 +62,7 @@ func (i *Interceptor) stream(ctx context.Context, desc *grpc.StreamDesc, conn *g
 			return streamer(ctx, desc, conn, method, opts...)
 		},
 	}
+	s.lifetime, s.end = context.WithCancel(ctx)
 	s.step(nil, func() {
 		// A caller may cancel and never receive. The attempt must not keep its probe or its gates.
 		s.unwatch = context.AfterFunc(ctx, func() {
@@ -98,20 +101,18 @@ func (s *serverStream) step(skip <-chan struct{}, f func()) {
 // reopen starts the next attempt that gets as far as a stream, or ends the call.
 func (s *serverStream) reopen() {
 	for s.call.Next() {
-		if s.latest != nil {
-			setOutputs(s.opts, nil, nil, peer.Peer{})
-		}
-		a := &streamAttempt{over: make(chan struct{})}
-		a.ctx, a.disarm, a.release = s.call.Keep()
+		a := newStreamAttempt(s.call)
 		s.latest = a
 		var err error
-		if a.ClientStream, err = s.open(a.ctx, append(slices.Clip(s.opts), grpc.OnFinish(s.onAttemptEnd(a)))...); err != nil {
-			s.report(nil, &ending{err: err, unsent: true})
-		} else if err = s.replay(a); err != nil {
-			s.report(nil, &ending{err: err})
-		} else {
+		a.ClientStream, err = s.open(a.ctx, append(a.callOptions(s.opts), grpc.OnFinish(s.onAttemptEnd(a)))...)
+		opened := err == nil
+		if opened {
+			err = s.replay(a)
+		}
+		if err == nil {
 			return
 		}
+		s.report(nil, &ending{err: err, unsent: !opened})
 	}
 	s.finish()
 }
@@ -159,7 +160,7 @@ func (s *serverStream) replay(a *streamAttempt) error {
 func (s *serverStream) report(message any, e *ending) (again bool) {
 	var f *failure
 	if e != nil {
-		e.timedOut = ranOutOfTime(s.latest.ctx, s.ctx)
+		e.timedOut, e.gotTrailer = ranOutOfTime(s.latest.ctx, s.ctx), s.latest.gotTrailer.Load()
 		f = s.interceptor.classify(*e)
 	}
 	again = s.interceptor.decide(s.call, s.method, message, f, s.latest.supersede)
@@ -187,20 +188,43 @@ func (s *serverStream) finish() {
 		close(a.over)
 	}
 	if s.err == nil {
-		s.latest.whenEnded(s.onFinish)
+		s.latest.whenEnded(func(err error) {
+			s.publish(s.latest)
+			s.onFinish(err)
+		})
 		return
 	}
+	var last *streamAttempt
 	if s.latest != nil {
 		s.latest.release()
+		if s.latest.readToEnd || s.latest.hasEnded() {
+			last = s.latest
+		}
 	}
+	s.publish(last)
 	s.onFinish(s.err)
 }
+
+// publish ends the stream's context, and gives the caller the header, the trailer and
+// the peer of the last attempt. That is nil if gRPC has not finished it.
+func (s *serverStream) publish(last *streamAttempt) {
+	s.outputs.Do(func() {
+		if last != nil {
+			setOutputs(s.opts, last.header, last.trailer, last.peer)
+		}
+		s.end()
+	})
+}
+
+// isStale reports whether the call has ended in a later attempt than a, which got no stream.
+func (s *serverStream) isStale(a *streamAttempt) bool { return s.finished.Load() && a != s.latest }
 
 // receiveFirst reads the first message of the current attempt into m. It returns
 // true, and nil or io.EOF, if that is what the caller is to have.
 func (s *serverStream) receiveFirst(m any) (delivered bool, _ error) {
 	a, empty := s.latest, clone(m)
 	err := a.RecvMsg(m)
+	a.readToEnd = err != nil
 	inTime := a.disarm()
 	switch {
 	case err == io.EOF: //nolint:errorlint // gRPC returns it as it is
@@ -245,6 +269,7 @@ func (s *serverStream) RecvMsg(m any) (err error) {
 	a := s.attempt()
 	if err = a.RecvMsg(m); err != nil {
 		a.release()
+		s.publish(a)
 	}
 	return err
 }
@@ -257,6 +282,9 @@ func (s *serverStream) Header() (metadata.MD, error) {
 		header, err := a.Header()
 		committed := header != nil && a.commit()
 		isLast := s.finished.Load() && a == s.attempt()
+		if isLast && s.isStale(a) {
+			return nil, nil
+		}
 		if committed || isLast {
 			return header, err
 		}
@@ -279,7 +307,8 @@ func (s *serverStream) SendMsg(m any) error {
 	}
 	// Callers do not go on to RecvMsg after an error, so the attempt ends here.
 	s.stepAttempt(a, func() {
-		if code := status.Code(err); code == codes.Internal || code == codes.ResourceExhausted { // the request is at fault
+		code := status.Code(err)
+		if code == codes.Internal || code == codes.ResourceExhausted { // the request is at fault
 			s.call.Fail(err)
 			s.finish()
 		} else {
@@ -303,5 +332,12 @@ func (s *serverStream) CloseSend() error {
 	return a.CloseSend()
 }
 
-func (s *serverStream) Trailer() metadata.MD     { return s.attempt().Trailer() }
-func (s *serverStream) Context() context.Context { return s.attempt().Context() }
+func (s *serverStream) Trailer() metadata.MD {
+	a := s.attempt()
+	if s.isStale(a) {
+		return nil
+	}
+	return a.Trailer()
+}
+
+func (s *serverStream) Context() context.Context { return streamContext{s.lifetime, s} }

@@ -3,9 +3,15 @@ package retrygrpc
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
+	"sync/atomic"
 
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/peer"
+
+	"github.com/retrying/retrying/retry"
 )
 
 // A streamAttempt is one opening of a serverStream.
@@ -16,12 +22,34 @@ type streamAttempt struct {
 	release func()
 	over    chan struct{} // closed when another has taken its place, or the call has ended
 
+	// gRPC fills these in. They are the attempt's own, because an attempt can finish
+	// after a later one.
+	header, trailer metadata.MD
+	peer            peer.Peer
+	gotTrailer      atomic.Bool
+	readToEnd       bool // RecvMsg has returned an error, so the fields above are final
+
 	mu         sync.Mutex
 	committed  bool // the caller has its header, so no other may follow
 	superseded bool // another may follow, so the caller must not get its header
 	ended      bool // gRPC has finished it, with err
 	err        error
 	onEnd      func(error)
+}
+
+// newStreamAttempt starts on the attempt that call has begun.
+func newStreamAttempt(call *retry.Call) *streamAttempt {
+	kept, disarm, release := call.Keep()
+	ctx, cancel := context.WithCancel(kept)
+	a := &streamAttempt{disarm: disarm, release: func() { cancel(); release() }, over: make(chan struct{})}
+	a.ctx = watchTrailer(ctx, &a.gotTrailer)
+	return a
+}
+
+// callOptions returns the caller's options, with the attempt's own variables in place of the caller's.
+func (a *streamAttempt) callOptions(callers []grpc.CallOption) []grpc.CallOption {
+	opts := slices.DeleteFunc(slices.Clone(callers), isOutput)
+	return append(opts, grpc.Header(&a.header), grpc.Trailer(&a.trailer), grpc.Peer(&a.peer))
 }
 
 var errHeaderRead = errors.New("the header of the stream has been read")
@@ -55,6 +83,12 @@ func (a *streamAttempt) end(err error) {
 	}
 }
 
+func (a *streamAttempt) hasEnded() bool {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.ended
+}
+
 // whenEnded runs f when gRPC has finished the attempt, which may be now.
 func (a *streamAttempt) whenEnded(f func(error)) {
 	a.mu.Lock()
@@ -65,3 +99,12 @@ func (a *streamAttempt) whenEnded(f func(error)) {
 		f(err)
 	}
 }
+
+// A streamContext is the context of a whole stream, which outlives the attempts that
+// fail. Its values, such as the peer, are those of the current attempt.
+type streamContext struct {
+	context.Context
+	stream *serverStream
+}
+
+func (c streamContext) Value(key any) any { return c.stream.attempt().Context().Value(key) }

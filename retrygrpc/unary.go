@@ -2,7 +2,9 @@ package retrygrpc
 
 import (
 	"context"
+	"net"
 	"slices"
+	"sync/atomic"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/metadata"
@@ -70,19 +72,31 @@ func (u *unaryCall) separateReply() (reset func()) {
 	return func() { assign(reply, original) }
 }
 
-// An attemptTrace holds what call options tell of how far an attempt got.
+// An attemptTrace holds what gRPC tells of how far an attempt got.
 type attemptTrace struct {
-	trailer  metadata.MD
-	peer     peer.Peer // gRPC sets it only if the call had a stream
-	finished bool      // gRPC has seen the options, so their silence means something
+	trailer    metadata.MD
+	gotTrailer atomic.Bool
+	peer       peer.Peer // gRPC overwrites it only if the call had a stream
+	finished   bool      // gRPC has seen the options, so their silence means something
 }
+
+// noStream is the address of a peer that gRPC has not filled in. A nil address would
+// not show that, because a connection through a tunnel may have no address.
+var noStream net.Addr = new(net.UnixAddr)
 
 // invoke makes the call once, and returns nil for a success.
 func (i *Interceptor) invoke(ctx, caller context.Context, u *unaryCall) *failure {
-	t := new(attemptTrace)
+	t := &attemptTrace{peer: peer.Peer{Addr: noStream}}
 	opts := append(slices.Clip(u.opts), grpc.Trailer(&t.trailer), grpc.Peer(&t.peer), grpc.OnFinish(func(error) { t.finished = true }))
-	if err := u.invoker(ctx, u.method, u.req, u.reply, u.conn, opts...); err != nil {
-		return i.classify(ending{err, t.trailer, t.finished && t.peer.Addr == nil, ranOutOfTime(ctx, caller)})
+	err := u.invoker(watchTrailer(ctx, &t.gotTrailer), u.method, u.req, u.reply, u.conn, opts...)
+	if err == nil {
+		return nil
 	}
-	return nil
+	return i.classify(ending{
+		err:        err,
+		trailer:    t.trailer,
+		gotTrailer: t.gotTrailer.Load(),
+		unsent:     t.finished && t.peer.Addr == noStream,
+		timedOut:   ranOutOfTime(ctx, caller),
+	})
 }
