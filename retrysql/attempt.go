@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"io"
 	"time"
 
 	"github.com/retrying/retrying/internal/errtree"
@@ -64,7 +65,8 @@ func (t *transaction[X, T]) policy(opts []retry.Option) (*retry.Policy, error) {
 	if err != nil {
 		return nil, err
 	}
-	switch layer := spec.LayerOf(own); {
+	layer := spec.LayerOf(own)
+	switch {
 	case t.problem != "":
 		return nil, t.invalid(t.problem)
 	case len(layer.OnResult) > 0 && !t.readOnly:
@@ -82,7 +84,7 @@ func (t *transaction[X, T]) invalid(advice string) error {
 func (t *transaction[X, T]) attempt(ctx context.Context) (none T, _ error) {
 	tx, err := t.begin(ctx)
 	if err != nil {
-		return none, &beginError{err}
+		return none, &driverError{"begin", err}
 	}
 	returned := false
 	defer func() {
@@ -107,14 +109,16 @@ func rollback(ctx context.Context, tx Tx) error {
 	return tx.Rollback(ctx)
 }
 
-// afterRollback returns the error of an attempt that failed with cause. If the
-// rollback has failed, that is only mentioned, so that it cannot change how cause is judged.
+// afterRollback returns the error of an attempt that failed with cause. The error of
+// the rollback is not wrapped, so that predicates judge the cause alone.
 func (t *transaction[X, T]) afterRollback(cause, err error) error {
 	switch {
 	case err == nil, hasEnded(err) && t.readOnly:
 		return cause
 	case hasEnded(err):
 		return unknown(fmt.Errorf("%w (the function has ended the transaction, and must leave that to retrysql.%s)", cause, t.caller))
+	case errtree.Is(cause, io.EOF): // the connection is gone, and bun's driver says no more than that
+		cause = &driverError{"statement", cause}
 	}
 	return fmt.Errorf("%w (and the rollback failed: %s)", cause, errtree.Message(err))
 }
@@ -130,7 +134,7 @@ func (t *transaction[X, T]) afterCommit(err error) error {
 	case hasEnded(err):
 		return unknown(fmt.Errorf("%w; the function must leave that to retrysql.%s", err, t.caller))
 	case t.readOnly || refusedCommit(err):
-		return fmt.Errorf("commit: %w", err)
+		return &driverError{"commit", err}
 	}
 	return unknown(err)
 }
@@ -142,11 +146,15 @@ func hasEnded(err error) bool {
 	return errtree.Is(err, sql.ErrTxDone) || errtree.Any(err, func(err error) bool { return errtree.OwnMessage(err) == "tx is closed" })
 }
 
-// A beginError comes from the driver, and not from the caller's function.
-type beginError struct{ err error }
+// A driverError is known to come from the driver, and not from the caller's function.
+// So an io.EOF or a timeout inside it is that of the connection.
+type driverError struct {
+	step string
+	err  error
+}
 
-func (e *beginError) Error() string { return "begin: " + errtree.Message(e.err) }
-func (e *beginError) Unwrap() error { return e.err }
+func (e *driverError) Error() string { return e.step + ": " + errtree.Message(e.err) }
+func (e *driverError) Unwrap() error { return e.err }
 
 // A notCommitted is the error of a Commit that failed before it had sent COMMIT.
 type notCommitted struct{ err error }

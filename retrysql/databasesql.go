@@ -29,9 +29,9 @@ type stdTx struct {
 	interrupted chan bool   // whether that watch has rolled back
 }
 
-// rollbackGrace is how long a rollback may take after the attempt's context has
+// graceTime is how long a COMMIT or a ROLLBACK may take after the attempt's context has
 // ended, before the driver is told to give up.
-const rollbackGrace = 250 * time.Millisecond
+const graceTime = 250 * time.Millisecond
 
 func beginStd(ctx context.Context, db Beginner, opts *sql.TxOptions) (*stdTx, error) {
 	tries := 1
@@ -90,13 +90,11 @@ func (t *stdTx) begin(ctx context.Context, db Beginner, opts *sql.TxOptions) (er
 	return nil
 }
 
-// interrupt rolls back, unless the transaction is ending already, and then frees a driver that is stuck.
+// interrupt rolls back, unless the transaction is ending already. Either way, the driver
+// has a short time to finish.
 func (t *stdTx) interrupt() {
-	timer := time.AfterFunc(rollbackGrace, t.cancel)
-	rolledBack := !errors.Is(t.tx.Rollback(), sql.ErrTxDone)
-	timer.Stop()
-	t.cancel()
-	t.interrupted <- rolledBack
+	time.AfterFunc(graceTime, t.cancel)
+	t.interrupted <- !errors.Is(t.tx.Rollback(), sql.ErrTxDone)
 }
 
 // note takes in the error of the caller's function. After a failover, a connection

@@ -55,8 +55,8 @@ func reportOf(err error) report {
 	if code := ownField(v, "Code"); code.CanInt() && ownField(v, "ExtendedCode").CanInt() { // mattn/go-sqlite3
 		return report{sqlite: int(code.Int() & 0xff)}
 	}
-	if code := ownField(v, "code"); isSQLite && code.CanUint() { // ncruces/go-sqlite3
-		return report{sqlite: int(code.Uint() & 0xff)}
+	if code := ownField(v, "code"); isSQLite && (code.CanInt() || code.CanUint()) { // ncruces/go-sqlite3
+		return report{sqlite: int(code.Convert(reflect.TypeFor[int]()).Int() & 0xff)}
 	}
 
 	// go-sql-driver/mysql

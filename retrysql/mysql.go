@@ -63,7 +63,8 @@ func (s *mysqlSession) checkSavepoint(ctx context.Context, tx *sql.Tx, conn *sql
 		return nil
 	}
 	const noSuchSavepoint = 1305
-	switch _, err := tx.ExecContext(ctx, "RELEASE SAVEPOINT retrysql"); {
+	_, err := tx.ExecContext(ctx, "RELEASE SAVEPOINT retrysql")
+	switch {
 	case anyReport(err, func(r report) bool { return r.mysql == noSuchSavepoint }):
 		return unknown(fmt.Errorf("the server has ended the transaction early, after an error that the function ignored or a statement that commits by itself: %w", err))
 	case errors.Is(err, sql.ErrTxDone) && ctx.Err() != nil:

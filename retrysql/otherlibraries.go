@@ -18,6 +18,7 @@ import (
 // function that watches its context has returned.
 type otherTx[X Tx] struct {
 	tx      X
+	ctx     context.Context // ends graceTime after the attempt's
 	cancel  func()
 	unwatch func() bool
 }
@@ -26,11 +27,12 @@ func beginOther[X Tx](ctx context.Context, begin func(context.Context) (X, error
 	txCtx, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	stopCancelling := context.AfterFunc(ctx, cancel)
 	tx, err := begin(txCtx)
-	switch inTime := stopCancelling(); {
+	inTime := stopCancelling()
+	switch {
 	case err == nil && match.IsNil(tx):
 		err = fmt.Errorf("%w: retrysql.Run: the function to begin a transaction returned neither one nor an error", retry.ErrInvalidPolicy)
 	case err == nil && inTime:
-		return &otherTx[X]{tx, cancel, context.AfterFunc(ctx, func() { time.AfterFunc(rollbackGrace, cancel) })}, nil
+		return &otherTx[X]{tx, txCtx, cancel, context.AfterFunc(ctx, func() { time.AfterFunc(graceTime, cancel) })}, nil
 	case err == nil:
 		_ = rollback(ctx, tx) // it is empty
 	}
@@ -38,7 +40,7 @@ func beginOther[X Tx](ctx context.Context, begin func(context.Context) (X, error
 	return nil, cmp.Or(ctx.Err(), err)
 }
 
-func (t *otherTx[X]) Commit(ctx context.Context) error   { return t.end(ctx, t.tx.Commit) }
+func (t *otherTx[X]) Commit(context.Context) error       { return t.end(t.ctx, t.tx.Commit) }
 func (t *otherTx[X]) Rollback(ctx context.Context) error { return t.end(ctx, t.tx.Rollback) }
 
 func (t *otherTx[X]) end(ctx context.Context, end func(context.Context) error) error {

@@ -1,6 +1,7 @@
 package retrysql
 
 import (
+	"context"
 	"database/sql/driver"
 	"io"
 	"net"
@@ -67,9 +68,10 @@ func (r report) hasState(states ...string) bool {
 func isConflict(r report) bool {
 	const busy, locked = 5, 6
 	return r.hasState("40001", "40P01", "55P03") || r.sqlite == busy || r.sqlite == locked || slices.Contains([]int{
-		1020,                         // the row has changed since it was read
-		1205,                         // lock wait timeout
-		1213,                         // deadlock
+		1020,             // the row has changed since it was read
+		1205,             // lock wait timeout
+		1213, 1614, 3058, // deadlock, also in XA and among user-level locks
+		1412, 1615, 1689, // a table's definition has changed, or is about to
 		3101,                         // rolled back by group replication
 		3572,                         // NOWAIT
 		8002, 8005, 8022, 8028, 9007, // TiDB: a write conflict, a COMMIT that was rolled back, a schema that has changed
@@ -81,7 +83,8 @@ func isConflict(r report) bool {
 // PgBouncer reports all of its own errors as a protocol violation, so only the words tell.
 var poolerFaults = []string{
 	"server conn crashed", "server shutting down", "server login has been failing", "pgbouncer cannot connect to server",
-	"client_login_timeout", "query_wait_timeout", "client_idle_timeout",
+	"client_login_timeout", "query_wait_timeout", "client_idle_timeout", "transaction timeout", "query timeout",
+	"database removed",
 }
 
 const poolerFull = "no more connections allowed"
@@ -103,19 +106,23 @@ func isUnavailable(r report) bool {
 		if r.state == protocolViolation {
 			return r.says(poolerFaults...) || r.says(poolerFull)
 		}
-		return r.hasState("08", "53300", "57P01", "57P02", "57P03", "57P05")
+		return r.hasState("08", "25P03", "25P04", "53300", "57P01", "57P02", "57P03", "57P05")
 	}
-	return slices.Contains([]int{
-		1040, 1203, // too many connections
-		1047, 1053, // not ready; shutting down
-		1152, 1158, 1159, 1160, 1161, 1927, 4031, // the connection was aborted, broke, was killed or sat idle
+	return isFull(r) || slices.Contains([]int{
+		1047, 1053, 1077, 3032, // not ready, shutting down or offline
+		1152, 1158, 1159, 1160, 1161, 1927, 3169, 4031, // the connection was aborted, broke, was killed or sat idle
 		2002, 2003, 2006, 2013, // the same, as a proxy passes them on
 	}, r.mysql)
 }
 
 func isFull(r report) bool {
 	poolerIsFull := r.hasState("08P01") && r.says(poolerFull)
-	return r.hasState("53300") || r.mysql == 1040 || r.mysql == 1203 || poolerIsFull
+	// An account's other limits are per hour, which a retry does not outlast.
+	accountIsFull := r.mysql == 1226 && !r.says("max_questions", "max_updates", "_per_hour")
+	return poolerIsFull || accountIsFull || r.hasState("53300") || slices.Contains([]int{
+		1040, 1203, // too many connections
+		1135, 1637, // too many threads or transactions
+	}, r.mysql)
 }
 
 // isLostConnection looks at one error of a tree.
@@ -123,8 +130,8 @@ func isLostConnection(err error) bool {
 	switch e := err.(type) { //nolint:errorlint // errtree does the unwrapping
 	case *net.OpError:
 		return netfault.TransientOnConnection(e)
-	case *beginError:
-		return errtree.Is(e, io.EOF)
+	case *driverError:
+		return errtree.Is(e, io.EOF) || errtree.Is(e, context.DeadlineExceeded)
 	}
 	if err == io.ErrUnexpectedEOF || netfault.IsTransientErrno(err) { //nolint:errorlint // errtree does the unwrapping
 		return true
@@ -145,11 +152,12 @@ var lostConnection = []string{
 // an answer from the database: drivers report even a commit that was applied as a
 // cancelled context or a bad connection.
 func refusedCommit(err error) bool {
-	const interrupted, ioError = 9, 10
+	// SQLite gives its generic error if it has left the transaction before the COMMIT.
+	const generic, interrupted, ioError = 1, 9, 10
 	return anyReport(err, func(r report) bool {
 		noState := r.mysql != 0 && r.state == ""
-		troubled := r.hasState("08", "40003", "53", "57", "58", "70", "HY", "XX") || noState ||
-			r.sqlite == interrupted || r.sqlite == ioError || r.mssql != 0
+		troubled := r.hasState("08", "25P04", "40003", "53", "57", "58", "70", "HY", "XX") || noState ||
+			r.sqlite == generic || r.sqlite == interrupted || r.sqlite == ioError || r.mssql != 0
 		return isConflict(r) || !troubled
 	}) || errtree.Any(err, func(err error) bool {
 		// The function has swallowed an error, and PostgreSQL has rolled back.

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/google/go-cmp/cmp/cmpopts"
@@ -36,11 +37,14 @@ func (e pgError) SQLState() string { return string(e) }
 type mysqlError struct {
 	Number   uint16
 	SQLState [5]byte
+	Message  string
 }
 
-func (e *mysqlError) Error() string { return fmt.Sprint("Error ", e.Number) }
+func (e *mysqlError) Error() string { return fmt.Sprint("Error ", e.Number, ": ", e.Message) }
 
-func mysql(number uint16, state string) error { return &mysqlError{number, [5]byte([]byte(state))} }
+func mysql(number uint16, state string) error {
+	return &mysqlError{Number: number, SQLState: [5]byte([]byte(state))}
+}
 
 type sqliteError int
 
@@ -114,6 +118,12 @@ func TestInTx(t *testing.T) {
 		{fails: fails{}, steps: once},
 		{fails: fails{"begin": io.EOF}, steps: "begin " + once},
 		{fails: fails{"work": io.EOF}, steps: undone, want: io.EOF},
+		{fails: fails{"work": io.EOF, "rollback": driver.ErrBadConn}, steps: undone + " " + once},
+		{fails: fails{"begin": context.DeadlineExceeded}, steps: "begin " + once},
+		{fails: fails{"commit": io.EOF}, readOnly: true, steps: twice},
+		{fails: fails{"commit": io.EOF}, steps: once, want: retrysql.ErrCommitUnknown},
+		{fails: fails{"commit": sqliteError(1)}, steps: once, want: retrysql.ErrCommitUnknown},
+		{fails: fails{"commit": pgError("25P04")}, steps: once, want: retrysql.ErrCommitUnknown},
 		{fails: fails{"work": pgError("40001")}, steps: undone + " " + once},
 		{fails: fails{"work": pgError("40001")}, option: predicate.ErrorIs(errOwn), steps: undone + " " + once},
 		{fails: fails{"work": pgError("40001")}, option: retry.Unless(retrysql.Conflict()), steps: undone, want: pgError("40001")},
@@ -208,25 +218,47 @@ func TestMisuseIsAnError(t *testing.T) {
 }
 
 func TestPredicates(t *testing.T) {
-	for err, want := range map[error]string{
-		pgError("40001"): "conflict", pgError("40P01"): "conflict", pgError("55P03"): "conflict", mysql(1213, "40001"): "conflict",
-		sqliteError(517): "conflict", sqliteError(6): "conflict", errors.Join(pgError("23505"), pgError("40001")): "conflict class23",
-		pgError("08006"): "unavailable", pgError("53300"): "unavailable", mysql(1040, "08004"): "unavailable", driver.ErrBadConn: "unavailable",
-		io.ErrUnexpectedEOF: "unavailable", errors.New("invalid connection"): "unavailable", syscall.ECONNRESET: "unavailable",
-		&net.OpError{Op: "dial", Err: syscall.ENOENT}: "unavailable",
-		mysql(1062, "23000"):                          "class23", mysql(1153, "08S01"): "", pgError("08P01"): "", pgError("57014"): "", codedError(5): "",
-		mysql(9007, "HY000"): "conflict", mattnError{Code: 5}: "conflict", mattnError{Code: 19}: "", mssqlError(1205): "conflict", mssqlError(2627): "",
-		poolerError("server conn crashed?"): "unavailable", poolerError("invalid message format"): "", errors.New("read only connection"): "unavailable",
-		errors.Join(syscall.ECONNREFUSED, pgError("28P01")): "", errors.Join(syscall.ECONNREFUSED, pgError("57P03")): "unavailable",
-		sql.ErrNoRows: "", sql.ErrConnDone: "", context.DeadlineExceeded: "", (*mysqlError)(nil): "", struct{ *mysqlError }{}: "",
+	predicates := map[string]predicate.OnError{
+		"conflict":    retrysql.Conflict(),
+		"unavailable": retrysql.Unavailable(),
+		"class23":     retrysql.SQLState("23", "42p01"),
+	}
+	limitOn := func(resource string) error {
+		return &mysqlError{Number: 1226, Message: "User 'app' has exceeded the '" + resource + "' resource"}
+	}
+	for want, errs := range map[string][]error{
+		"conflict": {
+			pgError("40001"), pgError("40P01"), pgError("55P03"),
+			mysql(1213, "40001"), mysql(9007, "HY000"), mysql(1412, "HY000"), mysql(1615, "HY000"), mysql(3058, "HY000"),
+			sqliteError(517), sqliteError(6), mattnError{Code: 5}, mssqlError(1205),
+		},
+		"unavailable": {
+			pgError("08006"), pgError("53300"), pgError("25P03"),
+			poolerError("server conn crashed?"), poolerError("database removed"), poolerError("idle transaction timeout"),
+			mysql(1040, "08004"), mysql(1135, "HY000"), mysql(1637, "HY000"), mysql(3032, "HY000"), limitOn("max_user_connections"),
+			driver.ErrBadConn, io.ErrUnexpectedEOF, syscall.ECONNRESET, &net.OpError{Op: "dial", Err: syscall.ENOENT},
+			errors.New("invalid connection"), errors.New("read only connection"),
+			errors.Join(syscall.ECONNREFUSED, pgError("57P03")),
+		},
+		"class23":          {mysql(1062, "23000")},
+		"conflict class23": {errors.Join(pgError("23505"), pgError("40001"))},
+		"": {
+			pgError("08P01"), pgError("57014"), poolerError("invalid message format"),
+			errors.Join(syscall.ECONNREFUSED, pgError("28P01")),
+			mysql(1153, "08S01"), limitOn("max_questions"), (*mysqlError)(nil), struct{ *mysqlError }{},
+			codedError(5), mattnError{Code: 19}, mssqlError(2627),
+			sql.ErrNoRows, sql.ErrConnDone, context.DeadlineExceeded,
+		},
 	} {
-		var got []string
-		for name, p := range map[string]predicate.OnError{"conflict": retrysql.Conflict(), "unavailable": retrysql.Unavailable(), "class23": retrysql.SQLState("23", "42p01")} {
-			if p.Match(fmt.Errorf("transfer: %w", err)) {
-				got = append(got, name)
+		for _, err := range errs {
+			var got []string
+			for name, p := range predicates {
+				if p.Match(fmt.Errorf("transfer: %w", err)) {
+					got = append(got, name)
+				}
 			}
+			testkit.Equal(t, fmt.Sprint(err), got, strings.Fields(want), cmpopts.EquateEmpty(), cmpopts.SortSlices(strings.Compare))
 		}
-		testkit.Equal(t, fmt.Sprint(err), got, strings.Fields(want), cmpopts.EquateEmpty(), cmpopts.SortSlices(strings.Compare))
 	}
 }
 
@@ -304,8 +336,53 @@ func TestRun(t *testing.T) {
 	}
 
 	work := func(context.Context, *otherTx) (int, error) { return 0, nil }
-	for _, begin := range []func(context.Context) (*otherTx, error){nil, func(context.Context) (*otherTx, error) { return nil, nil }} {
-		_, err := retrysql.Run(t.Context(), begin, work)
-		testkit.Is(t, err, retry.ErrInvalidPolicy)
+	_, err := retrysql.Run(t.Context(), nil, work)
+	testkit.Is(t, err, retry.ErrInvalidPolicy)
+	_, err = retrysql.Run(t.Context(), func(context.Context) (*otherTx, error) { return nil, nil }, work)
+	testkit.Is(t, err, retry.ErrInvalidPolicy)
+}
+
+// A slowCommit is a transaction whose COMMIT takes time, and watches its context.
+type slowCommit struct{ takes time.Duration }
+
+func (tx slowCommit) Commit(ctx context.Context) error { return clock.Real().Sleep(ctx, tx.takes) }
+func (slowCommit) Rollback(context.Context) error      { return nil }
+
+// A slowDriver commits on the context of BeginTx, as the driver of pgx does.
+type slowDriver struct {
+	script
+	commit slowCommit
+	ctx    context.Context
+}
+
+func (d *slowDriver) Connect(context.Context) (driver.Conn, error) { return d, nil }
+func (d *slowDriver) Commit() error                                { return d.commit.Commit(d.ctx) }
+func (d *slowDriver) BeginTx(ctx context.Context, _ driver.TxOptions) (driver.Tx, error) {
+	d.ctx = ctx
+	return d, nil
+}
+
+func TestCommitInFlightOutlivesTheContextBy250ms(t *testing.T) {
+	for name, transact := range map[string]func(context.Context, slowCommit) (int, error){
+		"Run": func(ctx context.Context, tx slowCommit) (int, error) {
+			return retrysql.Run(ctx, func(context.Context) (slowCommit, error) { return tx, nil },
+				func(context.Context, slowCommit) (int, error) { return 0, nil })
+		},
+		"InTx": func(ctx context.Context, tx slowCommit) (int, error) {
+			db := sql.OpenDB(&slowDriver{commit: tx})
+			defer db.Close() //nolint:errcheck // a test
+			return retrysql.InTx(ctx, db, nil, func(context.Context, *sql.Tx) (int, error) { return 0, nil })
+		},
+	} {
+		for takes, want := range map[time.Duration]error{1200 * time.Millisecond: nil, 1300 * time.Millisecond: retrysql.ErrCommitUnknown} {
+			t.Run(fmt.Sprint(name, " ", takes), func(t *testing.T) {
+				synctest.Test(t, func(t *testing.T) {
+					ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+					defer cancel()
+					_, err := transact(ctx, slowCommit{takes})
+					testkit.Is(t, err, want)
+				})
+			})
+		}
 	}
 }
