@@ -24,13 +24,14 @@ type circuit struct {
 	hasFailures atomic.Bool // the window holds a failure
 
 	mu       sync.Mutex
-	window   window    // when closed
-	openedAt time.Time // when open
-	forced   bool      // when open: no cooldown ends that
-	probing  int       // when half-open: probes let through and not abandoned
-	passed   int       // when half-open: probes that succeeded
-	refusals int       // when half-open: attempts that found no probe free
-	spare    int       // when half-open: probes beyond Probes, for nested calls
+	window   window      // when closed
+	openedAt time.Time   // when open
+	clock    clock.Clock // when open: that of the call which opened it
+	forced   bool        // when open: no cooldown ends that
+	probing  int         // when half-open: probes let through and not abandoned
+	passed   int         // when half-open: probes that succeeded
+	refusals int         // when half-open: attempts that found no probe free
+	spare    int         // when half-open: probes beyond Probes, for nested calls
 
 	changes notifier
 }
@@ -83,7 +84,7 @@ func (c *circuit) Report(t spec.Ticket, clk clock.Clock, info attempt.Info, outc
 	refusedInside := t.Probe != nil && wasRefused(info.Err)
 	c.update(func() {
 		if began == c.current() && (t.Probe == nil || c.useProbe(t.Probe, refusedInside)) {
-			c.count(failed, now)
+			c.count(failed, clk, now)
 		}
 	})
 }
@@ -124,6 +125,13 @@ func (c *circuit) OpenFor(clk clock.Clock) time.Duration {
 }
 
 func (*circuit) Refusal() error { return ErrOpen }
+
+func (c *circuit) Troubled() bool {
+	c.mu.Lock()
+	clk, forced := c.clock, c.forced
+	c.mu.Unlock()
+	return forced || (clk != nil && c.OpenFor(clk) > 0)
+}
 
 func (c *circuit) reset() { c.update(func() { c.enter(Closed) }) }
 
@@ -168,7 +176,7 @@ func (c *circuit) cooldownLeft(now time.Time) time.Duration {
 }
 
 // count takes in the outcome of an attempt that began in the current generation.
-func (c *circuit) count(failed bool, now time.Time) {
+func (c *circuit) count(failed bool, clk clock.Clock, now time.Time) {
 	trip := failed
 	if c.current().state() == Closed {
 		failures := c.window.add(failed, c.Window)
@@ -181,7 +189,7 @@ func (c *circuit) count(failed bool, now time.Time) {
 		}
 	}
 	if trip {
-		c.openedAt = now
+		c.clock, c.openedAt = clk, now
 		c.enter(Open)
 	}
 }

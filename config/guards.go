@@ -26,6 +26,18 @@ func readSwitch(value string) (usual, complaint string) {
 	return "", "it must be on, off, true or false"
 }
 
+// switchAdvice returns the end of the message for a value that the switch of a guard does
+// not take. Whoever wrote such a value has usually meant one of the guard's other keys.
+func switchAdvice(guard, value string) string {
+	if guard == "breaker" {
+		return "; its settings are the keys breaker_failures, breaker_window and breaker_cooldown, as in breaker_failures=5"
+	}
+	if rate, complaint := readRate(strings.ToLower(value)); complaint == "" {
+		return "; for a limit, write rate=" + rate
+	}
+	return "; its settings are the keys rate and throttle_max_wait, as in rate=10/s"
+}
+
 var budgetForm = regexp.MustCompile(`^(\d*\.?\d+)[` + blank + ` ]*%$`)
 
 func readBudget(value string) (usual, complaint string) {
@@ -58,7 +70,7 @@ var (
 func parseRate(value string) (usual string, perSecond float64, complaint string) {
 	m := rateForm.FindStringSubmatch(strings.Join(strings.Fields(strings.ToLower(value)), " "))
 	if m == nil {
-		return "", 0, "it must be a number with no commas, a slash and a unit (s, min, h or day)"
+		return "", 0, "it must be a number with no commas, a slash and a unit (s, min, h or day); for no limit, leave it out"
 	}
 	unit := rateUnits[m[3]+m[4]]
 	if len(m[3]) > len("ms") { // a plural
@@ -109,7 +121,8 @@ const defaultFailures = 5
 // checkGuards needs the values in their usual forms.
 func (r Retry) checkGuards() error {
 	const beside = "%s has no effect with %s=off; leave it out, or write %[2]s=on"
-	switch failures := cmp.Or(r.BreakerFailures, defaultFailures); {
+	failures := cmp.Or(r.BreakerFailures, defaultFailures)
+	switch {
 	case r.Throttle == off && r.throttleKey() != "":
 		return refuse(beside, r.throttleKey(), "throttle")
 	case r.Breaker == off && r.breakerKey() != "":

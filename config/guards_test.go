@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"strings"
 	"testing"
 	"time"
 
@@ -74,4 +75,40 @@ func TestMappingSwitchesAGuardAgainstWhatItLiesOver(t *testing.T) {
 
 	testkit.Mentions(t, r.UnmarshalMapstructure(map[string]any{"throttle": "off", "rate": "1/s"}), "no effect")
 	testkit.Mentions(t, r.UnmarshalMapstructure(map[string]any{"budget": 0}), "budget=10%")
+}
+
+func TestAdviceLeadsToTheRightKey(t *testing.T) {
+	for _, tt := range []struct {
+		key   string
+		value any
+		want  string
+	}{
+		{"throttle", "10/s", "write rate=10/s"},
+		{"throttle", "60 per minute", "write rate=60/min"},
+		{"throttle", 10, "rate=10/s"},
+		{"throttle", map[string]any{"rate": "5/s"}, "rate=10/s"},
+		{"breaker", map[string]any{"failures": 3}, "breaker_failures"},
+		{"breaker", 3, "breaker_failures"},
+		{"budget", map[string]any{"ratio": 0.1}, "budget=10%"},
+		{"attempts", []any{5}, "attempts=5"},
+		{"rate", "off", "for no limit, leave it out"},
+		{"rate", false, "for no limit, leave it out"},
+		{"rate", "unlimited", "for no limit, leave it out"},
+	} {
+		t.Run(fmt.Sprint(tt.key, "=", tt.value), func(t *testing.T) {
+			mapping := map[string]any{tt.key: tt.value}
+			var r config.Retry
+			for _, err := range []error{r.UnmarshalMapstructure(mapping), r.UnmarshalJSON(testkit.Must(json.Marshal(mapping)))} {
+				testkit.Mentions(t, err, tt.want)
+				testkit.Equal(t, "shows a Go map", strings.Contains(fmt.Sprint(err), "map["), false)
+			}
+		})
+	}
+}
+
+func TestWholeNumberInJSONMayHaveAPoint(t *testing.T) {
+	var r config.Retry
+	testkit.Is(t, r.UnmarshalJSON([]byte(`{"attempts": 5.0, "breaker_failures": 1e1, "factor": 2.0}`)), nil)
+	testkit.Equal(t, "settings", r, config.Retry{Attempts: 5, BreakerFailures: 10, Factor: 2})
+	testkit.Mentions(t, r.UnmarshalJSON([]byte(`{"attempts": 5.5}`)), "whole number")
 }

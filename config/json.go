@@ -53,11 +53,22 @@ func scanObject(data []byte) ([]pair, error) {
 		if string(raw) == "null" {
 			continue
 		}
-		var value string
-		if json.Unmarshal(raw, &value) != nil {
-			value = string(raw) // a number, or something that its key will refuse
-		}
-		pairs = append(pairs, pair{name, value})
+		pairs = append(pairs, pair{name, jsonValue(raw)})
 	}
 	return pairs, nil
+}
+
+// jsonValue writes a value as it would stand in the text.
+func jsonValue(raw json.RawMessage) string {
+	var text string
+	var number float64
+	switch {
+	case json.Unmarshal(raw, &text) == nil:
+		return text
+	case raw[0] == '{', raw[0] == '[':
+		return notOneValue
+	case bytes.ContainsAny(raw, ".eE") && json.Unmarshal(raw, &number) == nil: // 5.0 is 5
+		return formatNumber(number, 64)
+	}
+	return string(raw)
 }

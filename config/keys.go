@@ -158,14 +158,25 @@ func (k key) read(r *Retry, value string) error {
 	if value == "" {
 		return k.refuse("has no value")
 	}
+	if value == notOneValue {
+		return k.withAdvice(k.refuse("takes one value, and not a mapping or a list"), value)
+	}
 	if complaint := k.set(r, strings.ToLower(value)); complaint != "" {
-		err := k.refuse(fmt.Sprintf("is %.40q, but %s", value, complaint))
-		if n, notNumber := strconv.Atoi(value); k.name == "attempts" && notNumber == nil && n < 1 {
-			return fmt.Errorf("%w, or attempts=unlimited for no limit", err)
-		}
-		return err
+		return k.withAdvice(k.refuse(fmt.Sprintf("is %.40q, but %s", value, complaint)), value)
 	}
 	return nil
+}
+
+// withAdvice adds to the error for a value what its writer may have meant.
+func (k key) withAdvice(err error, value string) error {
+	n, notNumber := strconv.Atoi(value)
+	switch {
+	case k.name == "attempts" && notNumber == nil && n < 1:
+		return fmt.Errorf("%w, or attempts=unlimited for no limit", err)
+	case k.name == "throttle", k.name == "breaker":
+		return fmt.Errorf("%w%s", err, switchAdvice(k.name, value))
+	}
+	return err
 }
 
 func (k key) refuse(complaint string) error {

@@ -83,20 +83,28 @@ func indirect(v reflect.Value) reflect.Value {
 	return v
 }
 
-// null stands for the value of a key that has none. No text can hold it.
-const null = "\x00"
+// These stand for values that are not text. No text can hold them.
+const (
+	null        = "\x00"
+	notOneValue = "\x00 a mapping or a list"
+)
 
 // entry writes a value as it would stand in the text.
 func entry(name string, value reflect.Value) pair {
-	switch v := indirect(value); {
+	v := indirect(value)
+	switch {
 	case !v.IsValid():
 		return pair{name, null}
 	case v.CanFloat():
-		return pair{name, strconv.FormatFloat(v.Float(), 'f', -1, v.Type().Bits())}
-	default:
-		return pair{name, strings.TrimSpace(fmt.Sprint(v))}
+		return pair{name, formatNumber(v.Float(), v.Type().Bits())}
+	case v.Kind() == reflect.Map, v.Kind() == reflect.Slice:
+		return pair{name, notOneValue}
 	}
+	return pair{name, strings.TrimSpace(fmt.Sprint(v))}
 }
+
+// formatNumber writes a whole number with no point and no exponent.
+func formatNumber(f float64, bits int) string { return strconv.FormatFloat(f, 'f', -1, bits) }
 
 // merge returns r with the entries of a mapping written over it.
 func merge(r Retry, entries []pair) (Retry, error) {

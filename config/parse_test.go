@@ -90,7 +90,7 @@ var refusals = map[string]string{
 var jsonRefusals = map[string]string{
 	`{"base_delay": 100}`:                 `base_delay is "100", but it needs a unit`,
 	`{"attempts": 0}`:                     `attempts is "0"`,
-	`{"attempts": [5]}`:                   `attempts is "[5]"`,
+	`{"attempts": [5]}`:                   "attempts takes one value",
 	`{"attempts": 1, "Attempts": 2}`:      "attempts is given twice",
 	`{"retries": null}`:                   `unknown key "retries"`,
 	`{"jitter": "none attempts=9"}`:       `jitter is "none attempts=9"`,

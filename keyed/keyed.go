@@ -9,11 +9,11 @@ package keyed
 
 import (
 	"container/list"
+	"errors"
 	"fmt"
 	"slices"
 	"sync"
 
-	"github.com/retrying/retrying/clock"
 	"github.com/retrying/retrying/internal/spec"
 	"github.com/retrying/retrying/retry"
 )
@@ -40,10 +40,6 @@ type entry[K comparable] struct {
 	policy *retry.Policy
 	built  chan struct{} // closed when build has returned or panicked
 	ok     bool          // it has returned
-
-	breakers  []spec.Breaker
-	throttles []spec.Throttle
-	clock     clock.Clock
 }
 
 // mostSpared is how many keys in trouble one eviction passes over. To spare them all
@@ -62,15 +58,8 @@ func New[K comparable](limit int, build func(K) (*retry.Policy, error)) *Policie
 // If build returns an error, or the arguments of [New] were bad, For returns an
 // invalid policy that says so, and keeps nothing.
 func (p *Policies[K]) For(key K) *retry.Policy {
-	switch {
-	case p == nil || p.kept == nil:
-		return invalid("keyed.Policies{}: this is the zero value; make one with keyed.New")
-	case p.max < 1:
-		return invalid(fmt.Sprintf("keyed.New(%d, …): the limit must be 1 or more", p.max))
-	case p.build == nil:
-		return invalid("keyed.New: the function to build a policy is nil; pass one")
-	case !canBeKey(key):
-		return invalid(fmt.Sprintf("keyed: the key %v cannot be compared with itself", key))
+	if err := p.check(key); err != nil {
+		return invalid(err)
 	}
 	for {
 		e, kept, isNew := p.find(key)
@@ -83,6 +72,21 @@ func (p *Policies[K]) For(key K) *retry.Policy {
 			return e.policy
 		}
 	}
+}
+
+// check says what is wrong with the set or with key.
+func (p *Policies[K]) check(key K) error {
+	switch {
+	case p == nil || p.kept == nil:
+		return errors.New("keyed.Policies{}: this is the zero value; make one with keyed.New")
+	case p.max < 1:
+		return fmt.Errorf("keyed.New(%d, …): the limit must be 1 or more", p.max)
+	case p.build == nil:
+		return errors.New("keyed.New: the function to build a policy is nil; pass one")
+	case !canBeKey(key):
+		return fmt.Errorf("keyed: the key %v cannot be compared with itself", key)
+	}
+	return nil
 }
 
 // Len returns the number of policies that are kept.
@@ -147,12 +151,7 @@ func (p *Policies[K]) fill(e *entry[K]) {
 	}()
 	policy, err := p.build(e.key)
 	if err != nil {
-		policy = invalid(fmt.Sprintf("keyed: building the policy for %v: %v", e.key, err))
-	}
-	layer := spec.LayerOf(policy)
-	e.breakers, e.throttles, e.clock = layer.Breakers, layer.Throttles, clock.Real()
-	if layer.Clock.Given {
-		e.clock = layer.Clock.Value
+		policy = invalid(fmt.Errorf("keyed: building the policy for %v: %w", e.key, err))
 	}
 	e.policy, e.ok, keep = policy, true, err == nil
 }
@@ -173,13 +172,13 @@ func (p *Policies[K]) drop(place *list.Element) {
 }
 
 func (e *entry[K]) inTrouble() bool {
-	return slices.ContainsFunc(e.breakers, func(b spec.Breaker) bool { return b.OpenFor(e.clock) > 0 }) ||
-		slices.ContainsFunc(e.throttles, func(t spec.Throttle) bool { return t.Troubled(e.clock) })
+	layer := spec.LayerOf(e.policy)
+	return slices.ContainsFunc(layer.Breakers, spec.Breaker.Troubled) || slices.ContainsFunc(layer.Throttles, spec.Throttle.Troubled)
 }
 
-// unusable is an option that makes a policy which is invalid for that reason.
-type unusable string
+// unusable is an option that makes a policy which is invalid for a reason.
+type unusable struct{ reason error }
 
-func (u unusable) Apply(s *spec.Spec) { s.Unusable = string(u) }
+func (u unusable) Apply(s *spec.Spec) { s.Unusable = u.reason }
 
-func invalid(reason string) *retry.Policy { return retry.MustNew(unusable(reason)) }
+func invalid(reason error) *retry.Policy { return retry.MustNew(unusable{reason}) }

@@ -57,15 +57,17 @@ func TestOnlyAKeyInTroubleIsSpared(t *testing.T) {
 		"one that did long ago":      {func() retry.Option { return throttle.New(throttle.Settings{}) }, 10, time.Hour, false},
 		"PerSecond alone":            {func() retry.Option { return throttle.New(throttle.Settings{PerSecond: 1}) }, 1, 0, false},
 	} {
-		fake := clock.NewFake()
-		p := keyed.New(3, func(int) (*retry.Policy, error) { return retry.New(tt.guard(), retry.WithClock(fake)) })
-		first := p.For(0)
-		_ = retry.Do(t.Context(), fail, first, stop.After(tt.failures))
-		fake.Advance(tt.later)
-		for key := range 10 {
-			p.For(1 + key)
-		}
-		testkit.Equal(t, name, p.For(0) == first, tt.spared)
+		t.Run(name, func(t *testing.T) {
+			fake := clock.NewFake()
+			p := keyed.New(3, func(int) (*retry.Policy, error) { return retry.New(tt.guard()) })
+			first := p.For(0)
+			_ = retry.Do(t.Context(), fail, first, stop.After(tt.failures), retry.WithClock(fake))
+			fake.Advance(tt.later)
+			for key := range 10 {
+				p.For(1 + key)
+			}
+			testkit.Equal(t, "spared", p.For(0) == first, tt.spared)
+		})
 	}
 }
 
@@ -130,4 +132,5 @@ func TestWhatIsKept(t *testing.T) {
 		})
 	}
 	testkit.Equal(t, "Len", p.Len(), 1)
+	testkit.Is(t, retry.Do(t.Context(), fail, retry.Standard(), p.For("bad")), errDown)
 }

@@ -221,7 +221,7 @@ func (c *Call) Err() error {
 // that was due gives its budget token back. Any callback of the call may use it.
 // On a call that has ended, it does nothing.
 func (c *Call) Close() {
-	if (c.phase == decided || c.phase == pausing) && !c.progressed() {
+	if (c.phase == decided || c.phase == pausing) && c.tokenSpent {
 		refund(c.policy.layer.Budgets)
 	}
 	if c.phase != ended {

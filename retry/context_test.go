@@ -12,6 +12,7 @@ import (
 
 	"github.com/retrying/retrying/attempt"
 	"github.com/retrying/retrying/breaker"
+	"github.com/retrying/retrying/budget"
 	"github.com/retrying/retrying/clock"
 	"github.com/retrying/retrying/internal/testkit"
 	"github.com/retrying/retrying/predicate"
@@ -265,4 +266,24 @@ func TestUntilDeadlineEndsWithTheContextAndItsCause(t *testing.T) {
 		})
 	}
 	testkit.Equal(t, "String", retry.MustNew(retry.UntilDeadline()).String(), "retry.New(retry.UntilDeadline())")
+}
+
+func TestUntilDeadlineSpendsNoTokenOnARetryThatCannotHappen(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ctx, cancel := context.WithTimeout(t.Context(), 3*second)
+		defer cancel()
+		tokens := budget.New(budget.Settings{Burst: 5})
+		policy := retry.MustNew(wait.Fixed(2*second), retry.UntilDeadline(), tokens)
+		testkit.Is(t, retry.Do(ctx, returning(errBoom), policy), context.DeadlineExceeded)
+		testkit.Equal(t, "tokens after one retry", tokens.Tokens(), 4)
+
+		ctx, cancel = context.WithTimeout(t.Context(), second)
+		defer cancel()
+		call := retry.Begin(ctx, policy)
+		call.Next()
+		before := tokens.Tokens()
+		call.Report(errBoom)
+		call.Close()
+		testkit.Equal(t, "tokens after Close", tokens.Tokens(), before)
+	})
 }

@@ -1,6 +1,8 @@
 package retry
 
 import (
+	"context"
+	"slices"
 	"time"
 
 	"github.com/retrying/retrying/attempt"
@@ -27,12 +29,8 @@ func (p *Policy) Delay(info attempt.Info) (time.Duration, bool) {
 	if info.Err != nil {
 		v.retryable = false
 		v.judge(p.layer, info.Err, false)
-	}
-	var cooldown time.Duration
-	for _, b := range p.layer.Breakers {
-		cooldown = max(cooldown, b.OpenFor(p.clock))
-		refused := !v.marks.Permanent && !v.marks.Aborted && errtree.Is(info.Err, b.Refusal()) && !spec.AnyMatches(p.layer.Unless, info.Err)
-		v.retryable = v.retryable || refused
+		forbidden := v.marks.Permanent || v.marks.Aborted || spec.AnyMatches(p.layer.Unless, info.Err)
+		v.retryable = v.retryable || (!forbidden && p.keptJobFromRunning(info.Err))
 	}
 	if !v.retryable {
 		return 0, false
@@ -54,9 +52,25 @@ func (p *Policy) Delay(info attempt.Info) (time.Duration, bool) {
 		in.owner = p.layer.Cases[v.owner-1]
 	}
 	in.replayWaits()
-	in.info.Wait = max(in.chooseWait(), cooldown)
+	in.info.Wait = max(in.chooseWait(), p.cooldown())
 	if in.hintTooLong() || in.stopped(everyStop) {
 		return 0, false
 	}
 	return in.info.Wait, true
+}
+
+// keptJobFromRunning reports whether err tells of a worker that was stopped, or of a
+// refusal by one of the policy's own guards.
+func (p *Policy) keptJobFromRunning(err error) bool {
+	return errtree.Is(err, context.Canceled) ||
+		slices.ContainsFunc(p.layer.Breakers, func(b spec.Breaker) bool { return errtree.Is(err, b.Refusal()) }) ||
+		slices.ContainsFunc(p.layer.Throttles, func(t spec.Throttle) bool { return errtree.Is(err, t.Refusal()) })
+}
+
+// cooldown returns how long one of the policy's breakers is sure to refuse attempts.
+func (p *Policy) cooldown() (longest time.Duration) {
+	for _, b := range p.layer.Breakers {
+		longest = max(longest, b.OpenFor(p.clock))
+	}
+	return longest
 }

@@ -50,7 +50,7 @@ func (c *Call) noteTimeout(repeat func() error) {
 		obstacle := repeat()
 		mayRetry = obstacle == nil || errtree.Is(obstacle, context.DeadlineExceeded)
 	}
-	c.onlyOutOfTime = mayRetry && c.marks.Hint == 0 && !c.nested.Failed() && c.hasAttemptsLeft()
+	c.onlyOutOfTime = mayRetry && !c.nested.Failed() && c.hasAttemptsLeft()
 }
 
 // hasAttemptsLeft asks the attempt limits about a failure that has yet to be counted.
@@ -66,12 +66,23 @@ func (c *Call) hasAttemptsLeft() bool {
 // tellEnclosingCalls reports the failure of this call to the attempts that it is part of.
 func (c *Call) tellEnclosingCalls() {
 	betweenAttempts := c.attempts == 0 || c.waitCompleted
-	cutShort := betweenAttempts && c.pastDeadline()
-	if c.onlyOutOfTime || cutShort {
-		nested.TimeOut(c.ctx)
-	} else {
+	switch {
+	case c.onlyOutOfTime:
+		nested.TimeOut(c.ctx, max(c.marks.Hint, c.nested.Hint()))
+	case betweenAttempts && c.pastDeadline():
+		nested.TimeOut(c.ctx, 0)
+	case betweenAttempts && c.refusedForDeadline():
+		// The attempt was due and was not sent, so an enclosing call may send it.
+	default:
 		nested.Fail(c.ctx)
 	}
+}
+
+// refusedForDeadline reports whether the call has ended because a throttle or a gate
+// could not have let it through before its deadline.
+func (c *Call) refusedForDeadline() bool {
+	ending, ok := c.ending.(*Error) //nolint:errorlint // only the outermost error is this call's
+	return ok && errtree.Is(ending.Reason, context.DeadlineExceeded)
 }
 
 func (c *Call) pastDeadline() bool {

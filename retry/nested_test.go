@@ -1,6 +1,7 @@
 package retry_test
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 	"regexp"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/retrying/retrying/attempt"
 	"github.com/retrying/retrying/breaker"
@@ -18,6 +20,7 @@ import (
 	"github.com/retrying/retrying/predicate"
 	"github.com/retrying/retrying/retry"
 	"github.com/retrying/retrying/stop"
+	"github.com/retrying/retrying/throttle"
 )
 
 func returning(err error) func(context.Context) error {
@@ -150,6 +153,7 @@ func TestOwnTimeoutIsNoFailureOfTheInnerCall(t *testing.T) {
 		want  int
 	}{
 		{"it would have gone on", retry.Standard(), errBoom, 2},
+		{"it asks for a wait", retry.Standard(), retry.Later(context.DeadlineExceeded, second), 2},
 		{"it allows one attempt", stop.After(1), errBoom, 1},
 		{"its error is permanent", retry.Standard(), retry.Permanent(errBoom), 1},
 		{"it does not retry the error", predicate.ErrorIs(errOther), errBoom, 1},
@@ -169,6 +173,49 @@ func TestOwnTimeoutIsNoFailureOfTheInnerCall(t *testing.T) {
 			testkit.Equal(t, tt.name, requests, tt.want)
 		})
 	}
+}
+
+func TestOuterCallKeepsTheHintOfAnInnerCallThatTimedOut(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		start, requests := time.Now(), 0
+		err := retry.Do(t.Context(), func(ctx context.Context) error {
+			err := retry.Do(ctx, func(ctx context.Context) error {
+				requests++
+				if requests > 1 {
+					return nil
+				}
+				<-ctx.Done()
+				return retry.Later(ctx.Err(), 30*second)
+			})
+			if err != nil {
+				return errors.New(err.Error()) // which loses the hint
+			}
+			return nil
+		}, stop.After(2), retry.AttemptTimeout(5*second), retry.UnlessNested())
+		testkit.Is(t, err, nil)
+		testkit.Equal(t, "time taken", time.Since(start), 35*second)
+	})
+}
+
+func TestOuterCallTriesAgainIfAPauseKeptTheInnerCallFromSending(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		paused := throttle.New(throttle.Settings{})
+		// The last of these calls tests the pause, so that the next cannot.
+		for range 4 {
+			time.Sleep(time.Millisecond)
+			ctx, cancel := context.WithTimeout(t.Context(), 5*second)
+			_ = retry.Do(ctx, returning(retry.Later(errBoom, 8*second)), stop.After(1), paused)
+			cancel()
+		}
+		var refusal error
+		err := retry.Do(t.Context(), func(ctx context.Context) error {
+			err := retry.Do(ctx, returning(nil), paused)
+			refusal = cmp.Or(refusal, err)
+			return err
+		}, stop.After(2), retry.AttemptTimeout(5*second), retry.UnlessNested())
+		testkit.Is(t, refusal, throttle.ErrBusy)
+		testkit.Is(t, err, nil)
+	})
 }
 
 func TestInvalidInnerPolicyCountsAsAFailure(t *testing.T) {

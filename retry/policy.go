@@ -34,7 +34,7 @@ import (
 //   - more than four breakers and throttles, or more than four gates, in one policy.
 type Policy struct {
 	layer   *spec.Layer // nil only in the zero Policy
-	problem string      // why a policy from package keyed is invalid
+	problem error       // why a policy from package keyed is invalid
 
 	// These are worked out once, so that a call pays only for what its policy uses.
 	clock         clock.Clock
@@ -68,10 +68,10 @@ func (p *Policy) build(s *spec.Spec, opts []Option) error {
 	collect(s, opts)
 	p.layer = s.Flatten()
 	if len(s.Problems) > 0 {
-		return invalid(p.layer.Name.Value, s.Problems...)
+		return withCauses(invalid(p.layer.Name.Value, s.Problems...), s.Causes)
 	}
 	p.problem = s.Unusable
-	if p.problem == "" {
+	if p.problem == nil {
 		p.plan()
 	}
 	return nil
@@ -114,8 +114,8 @@ func Standard() *Policy { return standard }
 
 // Apply makes a *Policy an [Option].
 func (p *Policy) Apply(s *spec.Spec) {
-	if p != nil && p.problem != "" {
-		s.Problems = append(s.Problems, p.problem)
+	if p != nil && p.problem != nil {
+		s.Problems, s.Causes = append(s.Problems, p.problem.Error()), append(s.Causes, p.problem)
 		return
 	}
 	if !p.valid() {

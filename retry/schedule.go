@@ -24,6 +24,7 @@ func (c *Call) schedule(repeat func() error) error {
 		}
 	}
 	c.countFailure()
+	c.marks.Hint = max(c.marks.Hint, c.nested.Hint())
 	if ending := c.chooseWait(); ending != nil {
 		return ending
 	}
@@ -87,11 +88,22 @@ func (c *Call) checkDeadline() error {
 	return nil
 }
 
-// reserveRetry makes sure that no breaker will still be open after the wait,
-// then takes a token from every budget, or from none.
+// reserveRetry makes sure that no breaker will still be open after the wait, and then
+// pays for the retry.
 func (c *Call) reserveRetry() error {
-	if err := c.breakerRefuses(c.wait); err != nil || c.progressed() || c.phase == ended {
+	if err := c.breakerRefuses(c.wait); err != nil {
 		return err
+	}
+	if c.policy.layer.UntilDeadline && c.waitPassesDeadline() { // the retry will not happen
+		return nil
+	}
+	return c.spendToken()
+}
+
+// spendToken takes a token from every budget, or from none.
+func (c *Call) spendToken() error {
+	if c.progressed() || c.phase == ended {
+		return nil
 	}
 	p := c.policy
 	for i, b := range p.layer.Budgets {
@@ -101,6 +113,7 @@ func (c *Call) reserveRetry() error {
 		}
 	}
 	c.tokens++
+	c.tokenSpent = true
 	return nil
 }
 

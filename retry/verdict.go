@@ -26,6 +26,7 @@ type outcome struct {
 	localFault        bool // its error arose on this side, and says nothing about the dependency
 	hitTimeout        bool // it ran into its AttemptTimeout
 	failedAfterCancel bool // it is a retry that failed after the caller's context had ended
+	tokenSpent        bool // the budgets have paid for the retry after it
 	waitCompleted     bool // the wait after it ran to its end
 	onlyOutOfTime     bool // it would be retried but for the caller's deadline
 

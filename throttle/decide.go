@@ -185,7 +185,7 @@ func (f *facts) timeForPace() time.Duration {
 func (f *facts) refusal() error {
 	switch {
 	case f.stage == paced && f.pauseOutlastsCall():
-		return fmt.Errorf("%w: the dependency has asked for a pause of %v: %w", ErrBusy, rounded(f.pace.Pause), context.DeadlineExceeded)
+		return pauseError(f.pace.Pause)
 	case f.full():
 		return fmt.Errorf("%w: %d calls are waiting, which is its MaxWaiting", ErrBusy, f.maxWaiting)
 	case f.stage == unpaced && f.waited >= f.lastUsefulStart():
@@ -204,6 +204,17 @@ func (f *facts) refusal() error {
 	}
 	return fmt.Errorf("%w: the call has waited for %v, which is its MaxWait", ErrBusy, f.maxWait)
 }
+
+// A pauseError refuses a call whose deadline comes before the end of a pause. It passes
+// what is left of the pause on as a hint, so that an enclosing call waits that long.
+type pauseError time.Duration
+
+func (e pauseError) Error() string {
+	return fmt.Sprintf("%v: the dependency has asked for a pause of %v: %v", ErrBusy, rounded(e.RetryAfter()), context.DeadlineExceeded)
+}
+
+func (pauseError) Unwrap() []error             { return []error{ErrBusy, context.DeadlineExceeded} }
+func (e pauseError) RetryAfter() time.Duration { return time.Duration(e) }
 
 func (f *facts) sharedTurnIsTooFar() bool {
 	latest := f.latestSharedTurn()

@@ -14,7 +14,10 @@ type Spec struct {
 
 	// Unusable, if set, makes retry.New return a policy that is invalid for this
 	// reason, and no error. It is for functions that have no error to return.
-	Unusable string
+	Unusable error
+
+	// Causes are the errors behind those Problems that have one.
+	Causes []error
 
 	base    Layer // the policies of the list, each laid over those before it
 	layered bool  // there is at least one
@@ -42,7 +45,7 @@ func (s *Spec) Reset() {
 	if s.layered {
 		s.base.reset()
 	}
-	s.Problems, s.layered = nil, false
+	s.Problems, s.Causes, s.layered = nil, nil, false
 }
 
 // Refuse records that an option, written as its user wrote it, is invalid.
