@@ -16,6 +16,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/retrying/retrying/internal/spec"
 	"github.com/retrying/retrying/retry"
 	"github.com/retrying/retrying/stop"
 	"github.com/retrying/retrying/wait"
@@ -96,11 +97,7 @@ type Retry struct {
 // Policy returns the settings laid over [retry.Standard], or an error that
 // names the first key that is wrong. Each call makes new guards, as [Retry.Layer] does.
 func (r Retry) Policy() (*retry.Policy, error) {
-	layer, err := r.Layer()
-	if err != nil {
-		return nil, err
-	}
-	return retry.New(retry.Standard(), layer)
+	return r.Reload(nil)
 }
 
 // Layer returns a policy with only the settings that were given, to lay over a
@@ -110,7 +107,10 @@ func (r Retry) Policy() (*retry.Policy, error) {
 //
 // Each call makes a new throttle, breaker and budget, so call it once for each
 // dependency. They add to those made in code, and never replace one.
-func (r Retry) Layer() (*retry.Policy, error) {
+func (r Retry) Layer() (*retry.Policy, error) { return r.layer(new(spec.Layer)) }
+
+// layer takes the guards that have not changed from old.
+func (r Retry) layer(old *spec.Layer) (*retry.Policy, error) {
 	if err := r.check(); err != nil {
 		return nil, err
 	}
@@ -130,7 +130,7 @@ func (r Retry) Layer() (*retry.Policy, error) {
 	if r.MaxHint != 0 {
 		opts = append(opts, retry.MaxHint(r.MaxHint))
 	}
-	return retry.New(append(opts, r.guards()...)...)
+	return retry.New(append(opts, r.guards(old))...)
 }
 
 func (r Retry) strategy() wait.Strategy {

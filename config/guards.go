@@ -7,11 +7,6 @@ import (
 	"strconv"
 	"strings"
 	"time"
-
-	"github.com/retrying/retrying/breaker"
-	"github.com/retrying/retrying/budget"
-	"github.com/retrying/retrying/retry"
-	"github.com/retrying/retrying/throttle"
 )
 
 const on, off = "on", "off"
@@ -133,38 +128,11 @@ func (r Retry) checkGuards() error {
 	return nil
 }
 
-// switchGuards lets a mapping, which has set the keys of own, switch a guard off or
-// on against what it was laid over.
-func (r *Retry) switchGuards(own Retry) {
-	if own.Throttle == off {
-		r.Rate, r.ThrottleMaxWait = own.Rate, own.ThrottleMaxWait
-	} else if isOff(r.Throttle) && own.throttleKey() != "" {
-		r.Throttle = ""
-	}
-	if own.Breaker == off {
-		r.BreakerFailures, r.BreakerWindow, r.BreakerCooldown = own.BreakerFailures, own.BreakerWindow, own.BreakerCooldown
-	} else if isOff(r.Breaker) && own.breakerKey() != "" {
-		r.Breaker = ""
-	}
-}
+// saysOn and saysOff read the switch of a guard. Both are false if it is not set.
+func saysOn(value string) bool  { return switchOf(value) == on }
+func saysOff(value string) bool { return switchOf(value) == off }
 
-func isOff(value string) bool {
+func switchOf(value string) string {
 	usual, _ := readSwitch(strings.ToLower(value))
-	return usual != on
-}
-
-// guards makes the guards of settings that have been checked.
-func (r Retry) guards() (opts []retry.Option) {
-	if !isOff(r.Throttle) || r.throttleKey() != "" {
-		_, perSecond, _ := parseRate(r.Rate)
-		opts = append(opts, throttle.New(throttle.Settings{PerSecond: perSecond, MaxWait: r.ThrottleMaxWait}))
-	}
-	if !isOff(r.Breaker) || r.breakerKey() != "" {
-		opts = append(opts, breaker.New(breaker.Settings{Failures: r.BreakerFailures, Window: r.BreakerWindow, Cooldown: r.BreakerCooldown}))
-	}
-	if m := budgetForm.FindStringSubmatch(r.Budget); m != nil {
-		percent, _ := strconv.ParseFloat(m[1], 64)
-		opts = append(opts, budget.New(budget.Settings{Ratio: percent / 100}))
-	}
-	return opts
+	return usual
 }

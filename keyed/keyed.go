@@ -11,6 +11,7 @@ import (
 	"container/list"
 	"errors"
 	"fmt"
+	"iter"
 	"slices"
 	"sync"
 
@@ -97,6 +98,53 @@ func (p *Policies[K]) Len() int {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return len(p.kept)
+}
+
+// All returns the keys and their policies, the most recently used first. Each range over
+// the result takes a snapshot, so the loop may call the other methods. All does not count
+// as a use of the keys.
+func (p *Policies[K]) All() iter.Seq2[K, *retry.Policy] {
+	return func(yield func(K, *retry.Policy) bool) {
+		for _, e := range p.snapshot() {
+			if !yield(e.key, e.policy) {
+				return
+			}
+		}
+	}
+}
+
+func (p *Policies[K]) snapshot() (entries []*entry[K]) {
+	if p == nil {
+		return nil
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for place := p.byUse.Front(); place != nil; place = place.Next() {
+		entries = append(entries, place.Value.(*entry[K]))
+	}
+	return entries
+}
+
+// Set makes policy the policy of key. If the key is new, Set may drop another key to make
+// room. If the key is not new, Set does not count as a use of it. Calls that have begun
+// keep the policy that they have.
+//
+// Set does nothing for a set or a key for which [Policies.For] returns an invalid policy
+// without building one.
+func (p *Policies[K]) Set(key K, policy *retry.Policy) {
+	if p.check(key) != nil {
+		return
+	}
+	e := &entry[K]{key: key, policy: policy, ok: true}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	delete(p.building, key) // so that a build in progress does not replace it
+	if place, ok := p.kept[key]; ok {
+		place.Value = e
+		return
+	}
+	p.makeRoom()
+	p.kept[key] = p.byUse.PushFront(e)
 }
 
 // Forget drops the policy of key, so that the next [Policies.For] builds it afresh.

@@ -134,3 +134,54 @@ func TestWhatIsKept(t *testing.T) {
 	testkit.Equal(t, "Len", p.Len(), 1)
 	testkit.Is(t, retry.Do(t.Context(), fail, retry.Standard(), p.For("bad")), errDown)
 }
+
+func keysOf(p *keyed.Policies[int]) (keys []int) {
+	for key := range p.All() {
+		keys = append(keys, key)
+	}
+	return keys
+}
+
+func TestAllIsASnapshotAndNoUse(t *testing.T) {
+	p := keyed.New(3, withBreaker)
+	for key := range 3 {
+		p.For(key)
+	}
+	for key, policy := range p.All() {
+		p.Set(key, retry.MustNew(policy, stop.After(1)))
+	}
+	testkit.Equal(t, "keys after a reload", keysOf(p), []int{2, 1, 0})
+
+	var seen []int
+	for key := range p.All() {
+		seen = append(seen, key)
+		p.Forget(0)
+		p.For(10 + key)
+	}
+	testkit.Equal(t, "keys seen while the set changes", seen, []int{2, 1, 0})
+	testkit.Equal(t, "keys of a nil set", keysOf(nil), nil)
+}
+
+func TestSetKeepsToTheLimit(t *testing.T) {
+	p := keyed.New(2, withBreaker)
+	for key := range 5 {
+		p.Set(key, retry.Standard())
+	}
+	testkit.Equal(t, "keys", keysOf(p), []int{4, 3})
+	testkit.Equal(t, "For returns it", p.For(3) == retry.Standard(), true)
+
+	for name, invalid := range map[string]*keyed.Policies[int]{"nil": nil, "zero": new(keyed.Policies[int]), "no room": keyed.New(0, withBreaker)} {
+		invalid.Set(1, retry.Standard())
+		testkit.Equal(t, name, invalid.Len(), 0)
+	}
+}
+
+func TestSetWinsOverABuildInProgress(t *testing.T) {
+	var p *keyed.Policies[int]
+	p = keyed.New(2, func(key int) (*retry.Policy, error) {
+		p.Set(key, retry.Standard())
+		return withBreaker(key)
+	})
+	p.For(1)
+	testkit.Equal(t, "For returns it", p.For(1) == retry.Standard(), true)
+}

@@ -24,11 +24,13 @@ import (
 // Adapters, such as those for HTTP and gRPC, also need [Call.Decide],
 // [Call.Fail], [Call.Keep], [Call.Clock] and [Call.Abandon].
 type Call struct {
-	policy  *Policy
-	ctx     context.Context // the caller's
-	phase   phase
-	polling bool  // without an error predicate, no error is retried
-	ending  error // what the call returns, once it has ended
+	policy   *Policy
+	ctx      context.Context // the caller's
+	phase    phase
+	polling  bool              // without an error predicate, no error is retried
+	delivery bool              // it is one delivery of a job, under Policy.Step
+	amend    func(error) error // if set, it has the last word on the call's error
+	ending   error             // what the call returns, once it has ended
 
 	counts  // of attempts and failures
 	timing  // of the call as a whole
@@ -48,7 +50,7 @@ const (
 	ready         // no attempt has started
 	running       // an attempt has started and is not reported
 	decided       // a retry is certain, and OnRetry has yet to run
-	pausing       // OnRetry has run
+	waiting       // OnRetry has run
 )
 
 // Begin starts a call under the options. It makes no attempt: [Call.Next] does.
@@ -88,7 +90,7 @@ func (c *Call) Next() bool {
 	case decided:
 		c.runOnRetry()
 	}
-	if c.phase == pausing {
+	if c.phase == waiting {
 		c.sleep()
 	}
 	if c.phase != ended {
@@ -100,7 +102,8 @@ func (c *Call) Next() bool {
 // Context returns the context of the latest attempt, or the caller's before the
 // first. It is never nil.
 func (c *Call) Context() context.Context {
-	switch ctx := c.limit.Context(); {
+	ctx := c.limit.Context()
+	switch {
 	case ctx != nil:
 		return ctx
 	case c.ctx != nil:
@@ -124,10 +127,10 @@ func (c *Call) Report(err error) (again bool) {
 	if c.Decide(nil, err, nil) {
 		c.runOnRetry()
 	}
-	if c.phase == pausing && c.wait > 0 {
-		c.pauseBegan = c.policy.clock.Now()
+	if c.phase == waiting && c.wait > 0 {
+		c.waitBegan = c.policy.clock.Now()
 	}
-	return c.phase == pausing
+	return c.phase == waiting
 }
 
 // Decide ends the attempt with its result and its error, and reports whether a
@@ -221,7 +224,7 @@ func (c *Call) Err() error {
 // that was due gives its budget token back. Any callback of the call may use it.
 // On a call that has ended, it does nothing.
 func (c *Call) Close() {
-	if (c.phase == decided || c.phase == pausing) && c.tokenSpent {
+	if (c.phase == decided || c.phase == waiting) && c.tokenSpent {
 		refund(c.policy.layer.Budgets)
 	}
 	if c.phase != ended {

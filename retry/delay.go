@@ -62,7 +62,7 @@ func (p *Policy) Delay(info attempt.Info) (time.Duration, bool) {
 // keptJobFromRunning reports whether err tells of a worker that was stopped, or of a
 // refusal by one of the policy's own guards.
 func (p *Policy) keptJobFromRunning(err error) bool {
-	return errtree.Is(err, context.Canceled) ||
+	return errtree.Is(err, context.Canceled) || errtree.Is(err, ErrDraining) ||
 		slices.ContainsFunc(p.layer.Breakers, func(b spec.Breaker) bool { return errtree.Is(err, b.Refusal()) }) ||
 		slices.ContainsFunc(p.layer.Throttles, func(t spec.Throttle) bool { return errtree.Is(err, t.Refusal()) })
 }

@@ -38,6 +38,7 @@ func (p *Policy) String() string {
 		each("%v", l.Budgets),
 		each("%v", l.Breakers),
 		each("%v", l.Throttles),
+		slices.Repeat([]string{drainOn(nil).String()}, len(l.Drains)),
 		slices.Repeat([]string{new(gate).String()}, len(l.Gates)),
 		slices.Repeat([]string{"retry.Hooks{...}"}, len(l.Hooks)),
 		when(l.Clock.Given, fmt.Sprintf("retry.WithClock(%T)", l.Clock.Value)),

@@ -21,6 +21,9 @@ func (c *Call) finish(err error) {
 	if c.phase == ended { // a hook has closed it
 		return
 	}
+	if c.amend != nil {
+		err = c.amend(err)
+	}
 	c.end(err)
 	if err != nil && (c.attempts == 0 || c.failure() != nil) {
 		c.tellEnclosingCalls()
@@ -57,12 +60,17 @@ func (c *Call) notRetryable() error {
 }
 
 // exhausted returns the error for a call that has reached a limit.
-func (c *Call) exhausted(detail string) error {
+func (c *Call) exhausted(timeLimit bool, detail string) error {
 	if c.policy.errorForm() == BareErrors && c.err != nil {
 		return stripMarks(c.err)
 	}
-	return c.giveUp(ErrExhausted, detail)
+	e := c.giveUp(ErrExhausted, detail)
+	e.timeLimit = timeLimit
+	return e
 }
+
+// outOfTime returns the error for a call that a time limit denies its next attempt.
+func (c *Call) outOfTime() error { return c.exhausted(true, "") }
 
 // interrupted returns the error for a call whose context has ended.
 func (c *Call) interrupted() error {
@@ -83,10 +91,10 @@ func (c *Call) unfinished(reason error) error {
 	return c.giveUp(reason, "")
 }
 
-func (c *Call) giveUp(reason error, detail string) error {
+func (c *Call) giveUp(reason error, detail string) *Error {
 	e := &Error{
 		Name: c.policy.layer.Name.Value, Attempts: c.attempts, Waited: c.waited, Reason: reason, Last: stripMarks(c.failure()),
-		detail: detail, hitTimeout: c.errorHidesTimeout(), callEnd: marks.EndOfCall(c.marks.Overloaded),
+		detail: detail, hitTimeout: c.hidesTimeout(c.err), callEnd: marks.EndOfCall(c.marks.Overloaded),
 	}
 	if c.failedAfterCancel && errtree.Message(c.earlier) != errtree.Message(c.err) {
 		e.Earlier = stripMarks(c.earlier)

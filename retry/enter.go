@@ -53,8 +53,11 @@ func (c *Call) admit() (ctx context.Context, ending error) {
 	if ctx.Err() != nil {
 		return nil, c.interrupted()
 	}
+	if c.drainsBeforeRetry() {
+		return nil, c.giveUp(ErrDraining, "")
+	}
 	if c.overdue(0, 0) {
-		return nil, c.exhausted("")
+		return nil, c.outOfTime()
 	}
 	if len(p.layer.Throttles) > 0 || len(p.layer.Gates) > 0 {
 		ctx, ending = c.passQueues()
@@ -83,7 +86,7 @@ func (c *Call) refusedBy(err error) error {
 		return c.interrupted()
 	}
 	if errtree.Is(err, spec.ErrOutOfTime) {
-		return c.exhausted("")
+		return c.outOfTime()
 	}
 	return c.giveUp(err, "")
 }

@@ -16,6 +16,11 @@ var (
 	// ErrExhausted is the reason when a stop condition or [MaxHint] ends a call.
 	ErrExhausted = errors.New("retries exhausted")
 
+	// ErrTimeLimit matches an [*Error] whose call had reached the limit of stop.Within or
+	// stop.Elapsed. The Reason of that Error is still [ErrExhausted]. Under [BareErrors]
+	// the call returns the last attempt's error itself, which does not match.
+	ErrTimeLimit = errors.New("time limit reached")
+
 	// ErrNotRetryable is the reason when an error may not be retried. Only
 	// [DetailedErrors] reports it, and a call whose attempt cannot be repeated,
 	// such as a POST under package retryhttp.
@@ -58,6 +63,7 @@ type Error struct {
 	Earlier error
 
 	detail     string // what the message says in place of Reason
+	timeLimit  bool   // the call had reached a time limit
 	hitTimeout bool   // the last attempt ran into its AttemptTimeout
 	callEnd           // tells enclosing calls of an overload, which Last may not show
 }
@@ -119,6 +125,12 @@ func (e *Error) Unwrap() []error {
 		errs = append(errs, context.DeadlineExceeded)
 	}
 	return errs
+}
+
+// Is reports whether target is [ErrTimeLimit] and the call had reached a time limit.
+// [errors.Is] finds all other errors through [Error.Unwrap].
+func (e *Error) Is(target error) bool {
+	return e != nil && e.timeLimit && target == ErrTimeLimit //nolint:errorlint // targets are compared as they are
 }
 
 // Timeout reports whether the call ran out of time or its last attempt did.

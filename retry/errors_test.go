@@ -14,6 +14,7 @@ import (
 	"github.com/retrying/retrying/predicate"
 	"github.com/retrying/retrying/retry"
 	"github.com/retrying/retrying/stop"
+	"github.com/retrying/retrying/throttle"
 	"github.com/retrying/retrying/wait"
 )
 
@@ -196,5 +197,40 @@ func TestTimeout(t *testing.T) {
 		{Reason: context.Canceled, Last: context.DeadlineExceeded}:                   false,
 	} {
 		testkit.Equal(t, e.Error(), os.IsTimeout(e), want)
+	}
+}
+
+func TestErrTimeLimitMatchesOnlyACallThatReachedOne(t *testing.T) {
+	slowHook := func(r *rig) retry.Option {
+		return retry.Hooks{OnRetry: func(context.Context, attempt.Info) { r.clock.Advance(time.Hour) }}
+	}
+	for name, tt := range map[string]struct {
+		options func(*rig) []retry.Option
+		want    bool
+	}{
+		"Within":  {func(*rig) []retry.Option { return []retry.Option{stop.Within(3 * second)} }, true},
+		"Elapsed": {func(*rig) []retry.Option { return []retry.Option{stop.Elapsed(3 * second)} }, true},
+		"After":   {func(*rig) []retry.Option { return []retry.Option{stop.After(2), stop.Within(time.Hour)} }, false},
+		"both":    {func(*rig) []retry.Option { return []retry.Option{stop.After(2), stop.Within(2 * second)} }, true},
+		"All":     {func(*rig) []retry.Option { return []retry.Option{stop.All(stop.After(5), stop.Within(second))} }, true},
+		"On": {func(*rig) []retry.Option {
+			return []retry.Option{retry.On(predicate.ErrorIs(errBoom), stop.Within(3*second))}
+		}, true},
+		"in a hook": {func(r *rig) []retry.Option { return []retry.Option{stop.Within(time.Minute), slowHook(r)} }, true},
+		"in a throttle": {func(*rig) []retry.Option {
+			return []retry.Option{stop.Within(5 * second), throttle.New(throttle.Settings{PerSecond: 0.1})}
+		}, true},
+		"BareErrors": {func(*rig) []retry.Option { return []retry.Option{stop.Within(3 * second), retry.BareErrors} }, false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig()
+			_, err := r.run(t.Context(), []error{errBoom}, append(tt.options(r), wait.Fixed(second))...)
+			testkit.Equal(t, fmt.Sprint(err), errors.Is(err, retry.ErrTimeLimit), tt.want)
+			if tt.want {
+				e := testkit.As[*retry.Error](t, err)
+				testkit.Same(t, e.Reason, retry.ErrExhausted)
+				testkit.Equal(t, "Timeout, errors inside", fmt.Sprint(e.Timeout(), len(e.Unwrap())), "false 2")
+			}
+		})
 	}
 }

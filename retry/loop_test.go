@@ -68,6 +68,9 @@ var routes = map[string]route{
 	"Wrap": func(fn func() (string, error), opts ...retry.Option) (string, error) {
 		return retry.Wrap(fn, opts...)()
 	},
+	"WrapFunc": func(fn func() (string, error), opts ...retry.Option) (string, error) {
+		return retry.WrapFunc(fn, opts...)()
+	},
 	"the full path": func(fn func() (string, error), opts ...retry.Option) (string, error) {
 		return retry.Get(context.Background(), func(context.Context) (string, error) { return fn() }, append(slices.Clip(opts), retry.Hooks{})...)
 	},

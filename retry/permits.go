@@ -29,25 +29,21 @@ func (c *Call) popTicket() (spec.Guard, spec.Ticket) {
 
 // reportToGuards hands the tickets back with the outcome of the attempt.
 func (c *Call) reportToGuards() {
-	if c.err != nil && (c.localFault || c.cancelled()) {
+	if c.err != nil && (c.localFault || c.marks.Draining || c.cancelled()) {
 		c.abandonTickets()
 		return
 	}
 	var info attempt.Info
 	c.describe(&info)
 	info.Err = c.judgedError()
-	outcome := c.guardOutcome()
-	for c.held.tickets.len > 0 {
-		guard, ticket := c.popTicket()
-		guard.Report(ticket, c.policy.clock, info, outcome)
-	}
+	c.returnTickets(&info, c.guardOutcome())
 }
 
 func (c *Call) guardOutcome() spec.Outcome {
 	switch {
 	case c.err == nil:
 		return spec.Answered
-	case c.progressed():
+	case c.progressed(), c.partlySucceeded && !c.marks.Overloaded && c.marks.Hint == 0:
 		return spec.Progressed
 	case c.retryable || c.timedOut():
 		return spec.Failed
@@ -55,6 +51,24 @@ func (c *Call) guardOutcome() spec.Outcome {
 		return spec.Unanswered
 	}
 	return spec.Answered
+}
+
+// succeedEarly tells the guards of a success and leaves the gates, although the attempt goes on.
+func (c *Call) succeedEarly() {
+	info := c.info()
+	if c.readsClock {
+		info.Elapsed = c.sinceStart()
+		info.Took = info.Elapsed - c.elapsed
+	}
+	c.returnTickets(&info, spec.Answered)
+	c.leaveGates(info)
+}
+
+func (c *Call) returnTickets(info *attempt.Info, outcome spec.Outcome) {
+	for c.held.tickets.len > 0 {
+		guard, ticket := c.popTicket()
+		guard.Report(ticket, c.policy.clock, *info, outcome)
+	}
 }
 
 // abandonTickets hands the tickets back with no outcome.

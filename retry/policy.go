@@ -171,6 +171,6 @@ func (p *Policy) planFor(stops []*spec.Stop, waits []*spec.Wait) {
 		}
 	}
 	for _, w := range waits {
-		p.readsClock = p.readsClock || w.Timed
+		p.readsClock = p.readsClock || w.Kind.Timed
 	}
 }

@@ -33,7 +33,7 @@ const longestReplay = 64
 // replayWaits works out a LastWait that is not known, for waits that build on it.
 func (in *ruleInput) replayWaits() {
 	waits, number := in.waits()
-	if in.info.LastWait != 0 || !slices.ContainsFunc(waits, func(w *spec.Wait) bool { return w.Chained }) {
+	if in.info.LastWait != 0 || !slices.ContainsFunc(waits, func(w *spec.Wait) bool { return w.Kind.Chained }) {
 		return
 	}
 	earlier := *in
@@ -80,6 +80,13 @@ func (in *ruleInput) stopped(chosen func(*spec.Stop) bool) bool {
 		}
 	}
 	return slices.ContainsFunc(in.ownStops(), func(s *spec.Stop) bool { return chosen(s) && in.reached(s, in.owned) })
+}
+
+// timeLimitReached reports whether the limit of a stop.Within or a stop.Elapsed is reached,
+// also one inside stop.All.
+func (in *ruleInput) timeLimitReached() bool {
+	reached := func(s *spec.Stop) bool { return s.TimeLimitReached(&in.info) }
+	return slices.ContainsFunc(in.policy.layer.Stops, reached) || slices.ContainsFunc(in.ownStops(), reached)
 }
 
 // reached asks s as if the attempt had the given number.

@@ -6,6 +6,7 @@ import (
 	"reflect"
 
 	"github.com/retrying/retrying/internal/match"
+	"github.com/retrying/retrying/internal/nested"
 	"github.com/retrying/retrying/internal/spec"
 )
 
@@ -64,19 +65,42 @@ func (r *runner[T]) bind(p *Policy, err error, hasFunc bool) {
 	}
 }
 
-// withoutContext goes last in the options of a function that takes no context.
-func withoutContext(s *spec.Spec) {
-	const advice = "retry.Wrap gives its function no context%s; use retry.WrapContext"
-	if d := s.AttemptTimeout.Value; d > 0 {
-		s.Refuse(fmt.Sprintf("retry.AttemptTimeout(%v)", d), fmt.Sprintf(advice, " to time out"))
+// withoutContext returns the option that goes last for a function that takes no context.
+func withoutContext(decorator, remedy string) Option {
+	return optionFunc(func(s *spec.Spec) {
+		refuse := func(option, purpose string) {
+			s.Refuse(option, fmt.Sprintf("%s gives its function no context %s; %s", decorator, purpose, remedy))
+		}
+		if d := s.AttemptTimeout.Value; d > 0 {
+			refuse(fmt.Sprintf("retry.AttemptTimeout(%v)", d), "to time out")
+		}
+		if s.UnlessNested {
+			refuse("retry.UnlessNested()", "to pass down")
+		}
+		if s.InContext {
+			refuse("retry.InContext()", "to read")
+		}
+		s.AttemptTimeout.Set(0)
+	})
+}
+
+// checkCall returns the policy of opts for a call that has no result to judge, or says
+// why the call cannot be made. The caller is named in the advice.
+func checkCall(ctx context.Context, caller string, hasFunc bool, opts ...Option) (*Policy, error) {
+	p, err := New(opts...)
+	switch {
+	case err != nil:
+	case !hasFunc:
+		err = p.invalid("the function for " + caller + " is nil; pass one")
+	case ctx == nil:
+		err = p.invalid(nilContext)
+	case len(p.layer.OnResult) > 0:
+		err = p.invalid(fmt.Sprintf("%v cannot apply to %s, which judges only errors; remove it", p.layer.OnResult[0], caller))
 	}
-	if s.UnlessNested {
-		s.Refuse("retry.UnlessNested()", fmt.Sprintf(advice, " to pass down"))
+	if err != nil {
+		nested.Fail(ctx)
 	}
-	if s.InContext {
-		s.Refuse("retry.InContext()", fmt.Sprintf(advice, " to read"))
-	}
-	s.AttemptTimeout.Set(0)
+	return p, err
 }
 
 // bindResults returns the result predicates of p as one function of T.

@@ -12,6 +12,9 @@ import (
 // schedule decides whether a retryable attempt is retried, and after what wait.
 // If it is not, schedule returns the call's error.
 func (c *Call) schedule(repeat func() error) error {
+	if c.delivery {
+		return c.scheduleDelivery()
+	}
 	if c.ctx.Err() != nil {
 		return c.interrupted()
 	}
@@ -23,8 +26,10 @@ func (c *Call) schedule(repeat func() error) error {
 			return c.giveUp(ErrNotRetryable, errtree.Message(obstacle))
 		}
 	}
+	if c.drains().Closed() {
+		return c.giveUp(ErrDraining, "")
+	}
 	c.countFailure()
-	c.marks.Hint = max(c.marks.Hint, c.nested.Hint())
 	if ending := c.chooseWait(); ending != nil {
 		return ending
 	}
@@ -49,6 +54,7 @@ func (c *Call) countFailure() {
 		c.lastWait, c.queue.inThrottle = 0, nil
 	}
 	c.addFailure(c.policy.layer.Cases, c.owner)
+	c.marks.Hint = max(c.marks.Hint, c.nested.Hint())
 }
 
 // fillRuleInput fills in its argument with the failure as stops and waits are to see it.
@@ -64,12 +70,15 @@ func (c *Call) fillRuleInput(in *ruleInput) {
 func (c *Call) chooseWait() error {
 	var in ruleInput
 	c.fillRuleInput(&in)
+	if c.delivery {
+		in.replayWaits()
+	}
 	c.wait = in.chooseWait()
 	if in.hintTooLong() {
-		return c.exhausted(fmt.Sprintf("the error asks for a wait of %v, above the MaxHint of %v", c.marks.Hint, c.policy.layer.MaxHint.Value))
+		return c.exhausted(in.timeLimitReached(), fmt.Sprintf("the error asks for a wait of %v, above the MaxHint of %v", c.marks.Hint, c.policy.layer.MaxHint.Value))
 	}
 	if in.stopped(everyStop) {
-		return c.exhausted("")
+		return c.exhausted(in.timeLimitReached(), "")
 	}
 	return nil
 }

@@ -91,7 +91,7 @@ func (c *Call) turn(throttle int) *spec.Turn {
 
 // asCaller describes the call to one of its throttles.
 func (c *Call) asCaller(throttle int) spec.Caller {
-	caller := spec.Caller{Clock: c.policy.clock, Number: c.number + 1, Elapsed: c.sinceStart(), TimeLeft: c.timeLeft()}
+	caller := spec.Caller{Clock: c.policy.clock, Number: c.number + 1, Elapsed: c.sinceStart(), TimeLeft: c.timeLeft(), Drains: c.drains()}
 	if c.queue.inThrottle != nil {
 		caller.Queued = c.queue.inThrottle[throttle]
 	}

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/retrying/retrying/clock"
+	"github.com/retrying/retrying/internal/sat"
 )
 
 // timing is what a call knows of its own time.
@@ -12,7 +13,7 @@ type timing struct {
 	watch      stopwatch     // since the first attempt began
 	elapsed    time.Duration // as of the last reading
 	waited     time.Duration // in waits that ran to their end
-	pauseBegan time.Time     // when Report began the wait; zero if Next is to begin it
+	waitBegan  time.Time     // when Report began the wait; zero if Next is to begin it
 }
 
 // reset makes the time start now.
@@ -30,11 +31,14 @@ type stopwatch struct {
 	// An optimisation: time.Since costs half as much as time.Now, so on the real
 	// clock the start is kept as the time since a fixed moment.
 	sinceEpoch time.Duration
+
+	before time.Duration // had passed at the start
 }
 
 var epoch = time.Now()
 
 func (s *stopwatch) restart(clk clock.Clock) {
+	s.before = 0
 	if clk == clock.Real() {
 		s.sinceEpoch = time.Since(epoch)
 	} else {
@@ -44,7 +48,7 @@ func (s *stopwatch) restart(clk clock.Clock) {
 
 func (s *stopwatch) read(clk clock.Clock) time.Duration {
 	if clk == clock.Real() {
-		return time.Since(epoch) - s.sinceEpoch
+		return sat.Add(s.before, time.Since(epoch)-s.sinceEpoch)
 	}
-	return clk.Now().Sub(s.start)
+	return sat.Add(s.before, clk.Now().Sub(s.start))
 }

@@ -23,6 +23,7 @@ type outcome struct {
 	nested                       *nested.Watch // nil without UnlessNested
 
 	reported          bool // it has ended
+	partlySucceeded   bool // it is a batch in which some item succeeded
 	localFault        bool // its error arose on this side, and says nothing about the dependency
 	hitTimeout        bool // it ran into its AttemptTimeout
 	failedAfterCancel bool // it is a retry that failed after the caller's context had ended
@@ -63,32 +64,40 @@ func (c *Call) record(err error) {
 	if a, ok := err.(*spec.Annotated); ok { //nolint:errorlint // an adapter puts it outermost
 		err, c.marks.Overloaded, c.unanswered, c.repeatable = a.Err, a.Overloaded, a.Unanswered, a.Repeatable
 	}
-	c.err = err
 	if err == nil {
 		return
 	}
-	c.failedAfterCancel = c.earlier != nil && (c.ctx.Err() != nil || timeout.PastDeadline(c.ctx))
+	c.setError(err)
 	if !c.localFault {
 		c.judge(c.policy.layer, c.judgedError(), c.polling)
 		c.localFault = c.marks.Invalid
 	}
 }
 
+// setError notes the error of the attempt.
+func (c *Call) setError(err error) {
+	c.err = err
+	c.failedAfterCancel = c.earlier != nil && (c.ctx.Err() != nil || timeout.PastDeadline(c.ctx))
+}
+
 // reject notes that a result predicate has rejected the attempt's result.
 func (c *Call) reject(result any) { c.retryable, c.result = true, result }
 
 // judgedError returns the attempt's error as predicates and guards see it.
-func (c *Call) judgedError() error {
-	if c.errorHidesTimeout() {
-		return &timeout.Error{Err: c.err}
+func (c *Call) judgedError() error { return c.showTimeout(c.err) }
+
+// showTimeout returns an error of the attempt in a form that matches its timeout, if it ran into that.
+func (c *Call) showTimeout(err error) error {
+	if c.hidesTimeout(err) {
+		return &timeout.Error{Err: err}
 	}
-	return c.err
+	return err
 }
 
-// errorHidesTimeout reports whether the attempt failed after its timeout with an
+// hidesTimeout reports whether the attempt failed after its timeout with an
 // error that does not match it. Many drivers use words of their own.
-func (c *Call) errorHidesTimeout() bool {
-	return c.hitTimeout && c.err != nil && !errtree.Is(c.err, context.DeadlineExceeded)
+func (c *Call) hidesTimeout(err error) bool {
+	return c.hitTimeout && err != nil && !errtree.Is(err, context.DeadlineExceeded)
 }
 
 // conclude tells the verdict to all who wait for it. Then it ends the call, or

@@ -13,7 +13,7 @@ import (
 // [ErrInvalidPolicy] and does not call fn. The same holds for the other
 // decorators, and for [Get] and [Do].
 func Wrap[T any](fn func() (T, error), opts ...Option) func() (T, error) {
-	r := newRunner[T](append(slices.Clip(opts), optionFunc(withoutContext)), fn != nil)
+	r := newRunner[T](append(slices.Clip(opts), withoutContext("retry.Wrap", "use retry.WrapContext")), fn != nil)
 	run := r.decorate(func(context.Context) (T, error) { return fn() })
 	return func() (T, error) { return run(noContext) }
 }

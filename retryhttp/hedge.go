@@ -1,10 +1,8 @@
 package retryhttp
 
 import (
-	"bytes"
 	"context"
 	"errors"
-	"io"
 	"net/http"
 	"sync"
 
@@ -40,25 +38,16 @@ func (r *request) mayHedge() bool {
 // detach returns a request that shares nothing with the caller's, and has its body in
 // memory. A copy that has lost may still run after the caller has moved on. And two
 // readers from the caller's GetBody may be the same reader, as they are in connect-go.
-func (r *request) detach(ctx context.Context) (*http.Request, error) {
-	var content []byte
-	if r.body != nil {
-		body, err := r.body.Open(ctx)
-		if err != nil {
-			return nil, err
-		}
-		defer body.Close()
-		// One byte more lets Base report a body that is longer than its ContentLength.
-		content, err = io.ReadAll(io.LimitReader(body, r.original.ContentLength+1))
-		if err != nil {
-			return nil, err
-		}
+func (r *request) detach(ctx context.Context) (*request, error) {
+	detached := *r
+	if r.body == nil {
+		detached.original = r.original.Clone(r.original.Context())
+		return &detached, nil
 	}
-	req := r.original.Clone(r.original.Context())
-	if r.body != nil {
-		req.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(content)), nil }
-	}
-	return req, nil
+	var err error
+	detached.body, err = reqbody.Copy(ctx, r.body, r.original.ContentLength)
+	detached.original = r.original.Clone(r.original.Context()) // with the trailer, which is filled in by now
+	return &detached, err
 }
 
 // errMayBeOwnDoing keeps an answer such as 404 from beating the copy that caused it.
@@ -67,25 +56,20 @@ var errMayBeOwnDoing = errors.New("another copy of the write may have been appli
 // sendHedged makes one attempt as a race. It returns the result that decided it,
 // and what its copies may have done.
 func (r *request) sendHedged(ctx context.Context, clk clock.Clock, earlier possibleEffects, retireConn bool) (winner *result, _ possibleEffects) {
-	detached, err := r.detach(ctx)
+	shared, err := r.detach(ctx)
 	if err != nil {
 		winner = failedResult(err)
 		winner.localFault = ctx.Err() == nil
 		return winner, earlier
 	}
-	shared := *r
-	shared.original = detached
-	if r.body != nil {
-		shared.body = reqbody.FromGetBody(detached.GetBody)
-	}
-	group := &hedgeGroup{earlier: earlier}
+	group := &hedgeGroup{ended: earlier}
 	defer func() { group.close(winner) }()
 
 	winner, err = hedge.Wrap(func(race context.Context) (*result, error) {
 		group.start()
 		res := shared.send(ctx, sendOptions{race, retireConn}) // the winner's body must outlive the race
 		defer group.finish(res)
-		others := group.effects()
+		others := group.landed(&res.outcome)
 		res.outcome = r.transport.judgeStatus(res.outcome, clk, others)
 		switch {
 		case res.localFault:
@@ -105,15 +89,16 @@ func (r *request) sendHedged(ctx context.Context, clk clock.Clock, earlier possi
 	if winner.resp != nil && r.transport.Prepare == nil {
 		winner.resp.Request = r.original
 	}
+	group.mu.Lock()
+	defer group.mu.Unlock()
 	return winner, group.effects()
 }
 
 // A hedgeGroup is the copies of one hedged attempt. It drops all results but the winner's.
 type hedgeGroup struct {
-	earlier possibleEffects
-
 	mu       sync.Mutex
-	started  int
+	inFlight int
+	ended    possibleEffects // of earlier attempts, and of the copies that are not in flight
 	finished []*result
 	closed   bool
 }
@@ -121,17 +106,26 @@ type hedgeGroup struct {
 func (g *hedgeGroup) start() {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	g.started++
+	g.inFlight++
 }
 
-// effects returns what the other copies, and earlier attempts, may have done.
-func (g *hedgeGroup) effects() possibleEffects {
+// landed notes that a copy has ended with o. It returns what the other copies, and
+// earlier attempts, may have done.
+func (g *hedgeGroup) landed(o *outcome) possibleEffects {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if g.started > 1 {
+	g.inFlight--
+	others := g.effects()
+	g.ended.add(o)
+	return others
+}
+
+// effects needs the lock.
+func (g *hedgeGroup) effects() possibleEffects {
+	if g.inFlight > 0 {
 		return possibleEffects{stillRunning: true, applied: true}
 	}
-	return g.earlier
+	return g.ended
 }
 
 func (g *hedgeGroup) finish(res *result) {

@@ -154,3 +154,12 @@ func TestLoserTouchesNothingOfTheCallersAfterRoundTrip(t *testing.T) {
 		testkit.Equal(t, "what the loser has", <-seen, "old /old old old")
 	})
 }
+
+func TestPreconditionThatFailsForEveryCopyIsTheServersAnswer(t *testing.T) {
+	bothInBubble(t, func(_ *testing.T, s *server) {
+		s.play(after(time.Minute, status(412)), status(412)).transport.Hedge = hedge.New(hedge.Settings{Delay: time.Second})
+		req := s.keyed(http.MethodPut, nil)
+		req.Header.Set("If-Match", `"1"`)
+		s.expect(req, "412", 1)
+	})
+}

@@ -226,3 +226,16 @@ func TestEnclosingTimeoutIsRetriedOnlyIfTheRequestIsReplayable(t *testing.T) {
 		}
 	})
 }
+
+func TestConditionalWriteThatNetHTTPHasRepeated(t *testing.T) {
+	s := newServer(t, false)
+	for want, key := range map[string][]string{"412": {"k"}, "": nil} {
+		t.Run(fmt.Sprint("key ", key), func(t *testing.T) {
+			s.play(status(200), abort, status(412)).expect(s.get(), "200", 1) // so that the next has a connection that is reused
+			req := s.request(http.MethodPut, nil)
+			req.Header["Idempotency-Key"], req.Header["If-Match"] = key, []string{`"1"`}
+			got, _ := s.send(req)
+			testkit.Equal(t, "response", got, want)
+		})
+	}
+}

@@ -74,7 +74,9 @@ func (t *Transport) judgeStatus(o outcome, clk clock.Clock, others possibleEffec
 	again, after := t.classify(o.resp)
 	ensureBody(o.resp) // in case Classify took it away
 	o.seen.StatusUnprocessed = slices.Contains(t.Unprocessed, code)
-	if code == http.StatusPreconditionFailed && (others.applied || o.resent) && isConditionalWrite(o.sent) {
+	// If net/http has repeated a request with a key, the server answers as it did the first time.
+	maybeApplied := others.applied || (o.resent && !sendsKey(o.sent))
+	if code == http.StatusPreconditionFailed && maybeApplied && isConditionalWrite(o.sent) {
 		o.err = retry.Abort(fmt.Errorf("%w: %w", &StatusError{Code: code}, errOwnChange))
 		return o
 	}

@@ -28,11 +28,16 @@ func fold(name string, strategies []Strategy, merge func(a, b time.Duration) tim
 	for i, s := range strategies {
 		members[i] = s.get()
 	}
-	return newStrategy(spec.Combine(name, members), func(info attempt.Info) time.Duration {
+	w := newWait(name, func(info attempt.Info) time.Duration {
 		d := members[0].Delay(info)
 		for _, m := range members[1:] {
 			d = merge(d, m.Delay(info))
 		}
 		return d
-	})
+	}, spec.Args(members)...)
+	w.Require(len(members) > 0, "it has nothing to combine; pass at least one argument")
+	for _, m := range members {
+		w.Include(m)
+	}
+	return Strategy{w}
 }

@@ -12,34 +12,31 @@ import (
 
 // None does not wait. Laid over a policy, it removes that policy's wait.
 func None() Strategy {
-	return newStrategy(spec.Call("wait.None"), func(attempt.Info) time.Duration { return 0 })
+	return Strategy{newWait("wait.None", func(attempt.Info) time.Duration { return 0 })}
 }
 
 // Fixed always waits d.
 func Fixed(d time.Duration) Strategy {
-	f := &fixed{d: d}
-	f.Init("wait.Fixed", f, f)
-	f.RequireDurations(d)
-	return Strategy{&f.Wait}
+	w := &spec.Wait{Kind: fixed, First: d}
+	w.RequireDurations(d)
+	return Strategy{w}
 }
 
-type fixed struct {
-	spec.Wait
-	d time.Duration
+var fixed = &spec.WaitKind{
+	Name:  "wait.Fixed",
+	Args:  func(w *spec.Wait) []any { return []any{w.First} },
+	Delay: func(w *spec.Wait, _ attempt.Info) time.Duration { return w.First },
 }
-
-func (f *fixed) Args() []any                      { return []any{f.d} }
-func (f *fixed) Delay(attempt.Info) time.Duration { return f.d }
 
 // Linear waits min(limit, first + step·(n−1)).
 // Linear(1s, 2s, 6s) gives 1s, 3s, 5s, 6s, 6s.
 func Linear(first, step, limit time.Duration) Strategy {
-	part := spec.Call("wait.Linear", first, step, limitArg(limit))
-	part.RequireDurations(step)
-	requireBounds(&part, first, limit)
-	return newStrategy(part, func(info attempt.Info) time.Duration {
+	w := newWait("wait.Linear", func(info attempt.Info) time.Duration {
 		return min(limit, sat.Add(first, sat.Mul(step, earlier(info))))
-	})
+	}, first, step, limitArg(limit))
+	w.RequireDurations(step)
+	requireBounds(w, first, limit)
+	return Strategy{w}
 }
 
 // Exponential waits min(limit, first·2ⁿ⁻¹).
@@ -47,33 +44,33 @@ func Linear(first, step, limit time.Duration) Strategy {
 //
 // Clients that fail together also retry together, unless the strategy is
 // wrapped in [FullJitter].
-func Exponential(first, limit time.Duration) Strategy {
-	return growing("wait.Exponential", first, limit, func(first time.Duration, info attempt.Info) time.Duration {
-		return sat.Double(first, earlier(info))
-	})
-}
+func Exponential(first, limit time.Duration) Strategy { return growing(exponential, first, limit) }
+
+var exponential = growth("wait.Exponential", func(first time.Duration, info attempt.Info) time.Duration {
+	return sat.Double(first, earlier(info))
+})
 
 // ExponentialBy waits min(limit, first·factorⁿ⁻¹), for a finite factor of 1 or
 // more. ExponentialBy(1s, 20s, 3) gives 1s, 3s, 9s, 20s.
 func ExponentialBy(first, limit time.Duration, factor float64) Strategy {
-	part := spec.Call("wait.ExponentialBy", first, limitArg(limit), factor)
-	requireBounds(&part, first, limit)
-	part.Require(factor >= 1 && !math.IsInf(factor, 1), "the factor must be a finite number, 1 or more")
-	return newStrategy(part, func(info attempt.Info) time.Duration {
+	w := newWait("wait.ExponentialBy", func(info attempt.Info) time.Duration {
 		return min(limit, sat.Scale(first, math.Pow(factor, float64(earlier(info)))))
-	})
+	}, first, limitArg(limit), factor)
+	requireBounds(w, first, limit)
+	w.Require(factor >= 1 && !math.IsInf(factor, 1), "the factor must be a finite number, 1 or more")
+	return Strategy{w}
 }
 
 // Fibonacci waits first times the n-th Fibonacci number, at most limit.
 // Fibonacci(1s, 6s) gives 1s, 1s, 2s, 3s, 5s, 6s.
-func Fibonacci(first, limit time.Duration) Strategy {
-	return growing("wait.Fibonacci", first, limit, func(first time.Duration, info attempt.Info) time.Duration {
-		return sat.Mul(first, nth(fibonacci, info))
-	})
-}
+func Fibonacci(first, limit time.Duration) Strategy { return growing(fibonacci, first, limit) }
 
-// fibonacci ends with the first number that overflows any non-zero duration.
-var fibonacci = func() []uint64 {
+var fibonacci = growth("wait.Fibonacci", func(first time.Duration, info attempt.Info) time.Duration {
+	return sat.Mul(first, nth(fibonacciNumbers, info))
+})
+
+// fibonacciNumbers ends with the first number that overflows any non-zero duration.
+var fibonacciNumbers = func() []uint64 {
 	numbers := []uint64{1, 1}
 	for last := 1; numbers[last] <= math.MaxInt64; last++ {
 		numbers = append(numbers, numbers[last]+numbers[last-1])
@@ -85,10 +82,10 @@ var fibonacci = func() []uint64 {
 // least one, and does not limit the number of attempts.
 func Sequence(durations ...time.Duration) Strategy {
 	waits := slices.Clone(durations)
-	part := spec.Call("wait.Sequence", spec.Args(waits)...)
-	part.Require(len(waits) > 0, "it is empty; pass at least one duration")
-	part.RequireDurations(waits...)
-	return newStrategy(part, func(info attempt.Info) time.Duration { return nth(waits, info) })
+	w := newWait("wait.Sequence", func(info attempt.Info) time.Duration { return nth(waits, info) }, spec.Args(waits)...)
+	w.Require(len(waits) > 0, "it is empty; pass at least one duration")
+	w.RequireDurations(waits...)
+	return Strategy{w}
 }
 
 // earlier returns n − 1.
@@ -99,27 +96,26 @@ func nth[T any](items []T, info attempt.Info) T {
 	return items[min(earlier(info), uint64(len(items)-1))]
 }
 
-// growing returns the strategy name(first, limit), which waits as grow says, at
-// most limit.
-func growing(name string, first, limit time.Duration, grow func(time.Duration, attempt.Info) time.Duration) Strategy {
-	g := &growth{first: first, limit: limit, grow: grow}
-	g.Init(name, g, g)
-	requireBounds(&g.Part, first, limit)
-	return Strategy{&g.Wait}
+// growth returns the kind of the strategies name(first, limit), which wait as long as grow
+// says, and at most limit.
+func growth(name string, grow func(first time.Duration, info attempt.Info) time.Duration) *spec.WaitKind {
+	return &spec.WaitKind{
+		Name:  name,
+		Args:  func(w *spec.Wait) []any { return []any{w.First, limitArg(w.Limit)} },
+		Delay: func(w *spec.Wait, info attempt.Info) time.Duration { return min(w.Limit, grow(w.First, info)) },
+	}
 }
 
-type growth struct {
-	spec.Wait
-	first, limit time.Duration
-	grow         func(first time.Duration, info attempt.Info) time.Duration
+// growing returns a strategy of a kind that growth has made.
+func growing(kind *spec.WaitKind, first, limit time.Duration) Strategy {
+	w := &spec.Wait{Kind: kind, First: first, Limit: limit}
+	requireBounds(w, first, limit)
+	return Strategy{w}
 }
 
-func (g *growth) Args() []any                           { return []any{g.first, limitArg(g.limit)} }
-func (g *growth) Delay(info attempt.Info) time.Duration { return min(g.limit, g.grow(g.first, info)) }
-
-func requireBounds(part *spec.Part, first, limit time.Duration) {
-	part.RequireDurations(first, limit)
-	part.Require(limit >= first, "the limit is below the first wait; raise it, or use wait.NoLimit for none")
+func requireBounds(w *spec.Wait, first, limit time.Duration) {
+	w.RequireDurations(first, limit)
+	w.Require(limit >= first, "the limit is below the first wait; raise it, or use wait.NoLimit for none")
 }
 
 // limitArg prints NoLimit by name.

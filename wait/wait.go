@@ -27,19 +27,22 @@ const NoLimit time.Duration = math.MaxInt64
 // concurrent use. The zero value is invalid.
 type Strategy struct{ rule *spec.Wait }
 
-var unset = &spec.Wait{Part: spec.Unset("wait.Strategy", "wait.Fixed")}
+var unset = &spec.Wait{Kind: &spec.WaitKind{
+	Name:    "wait.Strategy{}",
+	Problem: "wait.Strategy{}: this is the zero value; make one with a constructor, such as wait.Fixed",
+}}
 
-// newStrategy returns the strategy that part describes and delay computes.
+// newWait returns the wait that the call name(args...) makes, and that delay computes.
 //
-// The strategies that are most often written inside a call of retry.Do have
-// types of their own instead, which makes each a single allocation.
-func newStrategy(part spec.Part, delay delayFunc) Strategy {
-	return Strategy{&spec.Wait{Part: part, Formula: delay}}
+// The strategies that are most often written inside a call of retry.Do share their kind
+// instead, which makes each a single small allocation.
+func newWait(name string, delay func(attempt.Info) time.Duration, args ...any) *spec.Wait {
+	return &spec.Wait{Kind: &spec.WaitKind{
+		Name:  name,
+		Args:  func(*spec.Wait) []any { return args },
+		Delay: func(_ *spec.Wait, info attempt.Info) time.Duration { return delay(info) },
+	}}
 }
-
-type delayFunc func(attempt.Info) time.Duration
-
-func (f delayFunc) Delay(info attempt.Info) time.Duration { return f(info) }
 
 func (s Strategy) get() *spec.Wait {
 	if s.rule == nil {
@@ -62,17 +65,24 @@ func (s Strategy) String() string { return s.get().String() }
 
 // Apply makes a Strategy a retry.Option. Only package retry calls it.
 func (s Strategy) Apply(to *spec.Spec) {
-	if rule := s.get(); to.Accept(&rule.Part) {
+	if rule := s.get(); rule.Valid() {
 		to.Waits = append(to.Waits, rule)
+	} else {
+		to.Problems = append(to.Problems, rule.Kind.Problem)
 	}
 }
 
 // Func waits for what delay returns; a negative result counts as 0. Calls that
 // share the strategy may run delay concurrently.
 func Func(delay func(attempt.Info) time.Duration) Strategy {
-	part := spec.FuncCall("wait.Func", delay == nil)
-	part.Timed = true
-	return newStrategy(part, func(info attempt.Info) time.Duration { return max(delay(info), 0) })
+	arg := "func"
+	if delay == nil {
+		arg = "nil"
+	}
+	w := newWait("wait.Func", func(info attempt.Info) time.Duration { return max(delay(info), 0) }, arg)
+	w.Kind.Timed = true
+	w.Require(delay != nil, "the function is nil; pass one")
+	return Strategy{w}
 }
 
 // Hint waits as long as the error asked for, through retry.Later or a RetryAfter
@@ -82,5 +92,5 @@ func Func(delay func(attempt.Info) time.Duration) Strategy {
 // to it: under Sum(Hint(), FullJitter(s)), clients that were all given the same
 // Retry-After do not all come back at once.
 func Hint() Strategy {
-	return newStrategy(spec.Call("wait.Hint"), func(info attempt.Info) time.Duration { return max(info.Hint, 0) })
+	return Strategy{newWait("wait.Hint", func(info attempt.Info) time.Duration { return max(info.Hint, 0) })}
 }

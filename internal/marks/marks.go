@@ -24,6 +24,7 @@ const (
 	Later
 	Overloaded
 	InnerCall
+	Draining
 )
 
 func (t Tag) markTag() Tag { return t }
@@ -62,8 +63,9 @@ func TagOf(err error) Tag {
 type Set struct {
 	Permanent, Aborted, Later, Progress, Overloaded bool
 
-	Invalid bool          // the error matches ErrInvalidPolicy
-	Hint    time.Duration // the longest wait that is asked for
+	Draining bool          // the error matches retry.ErrDraining
+	Invalid  bool          // the error matches ErrInvalidPolicy
+	Hint     time.Duration // the longest wait that is asked for
 }
 
 // Of returns the marks of err.
@@ -73,7 +75,7 @@ func Of(err error) (s Set) {
 }
 
 // Final reports whether no policy may retry the error.
-func (s *Set) Final() bool { return s.Permanent || s.Aborted || s.Invalid }
+func (s *Set) Final() bool { return s.Permanent || s.Aborted || s.Draining || s.Invalid }
 
 // Add adds the marks of err. One walk does the work of several errors.As, and does not allocate.
 func (s *Set) Add(err error) { s.add(err, false) }
@@ -86,6 +88,7 @@ func (s *Set) add(err error, inInnerCall bool) {
 	s.Permanent = s.Permanent || tag&Permanent != 0
 	s.Progress = s.Progress || tag&Progress != 0
 	s.Aborted = s.Aborted || tag&Abort != 0
+	s.Draining = s.Draining || tag&Draining != 0
 	s.Later = s.Later || tag&Later != 0
 	s.Overloaded = s.Overloaded || tag&Overloaded != 0
 	s.Invalid = s.Invalid || errtree.Matches(err, ErrInvalidPolicy)

@@ -13,26 +13,32 @@ import (
 // or an error that says which rule cannot apply to T. The function allocates
 // only to pass a T to a predicate.Result that takes some other type.
 func Bind[T any](rules []*spec.OnResult) (func(T) bool, error) {
-	return bindGroup[T](rules, true)
+	return bindGroup[T](rules, reflect.TypeFor[T](), true)
+}
+
+// BindType is [Bind] for a type that is known only at run time. The function must be
+// given values of that type.
+func BindType(rules []*spec.OnResult, t reflect.Type) (func(any) bool, error) {
+	return bindGroup[any](rules, t, true)
 }
 
 // Dynamic reports whether rule holds for the value inside result.
 func Dynamic(rule *spec.OnResult, result any) bool {
-	holds, err := bind[any](rule)
+	holds, err := bind[any](rule, reflect.TypeFor[any]())
 	return err == nil && holds(result)
 }
 
-func bind[T any](rule *spec.OnResult) (func(T) bool, error) {
+// bind applies rule to results of type t, which is T or else is held in a T.
+func bind[T any](rule *spec.OnResult, t reflect.Type) (func(T) bool, error) {
 	switch rule.Kind {
 	case spec.AnyResult, spec.AllResult:
-		return bindGroup[T](rule.Members, rule.Kind == spec.AnyResult)
+		return bindGroup[T](rule.Members, t, rule.Kind == spec.AnyResult)
 	case spec.NotResult:
-		holds, err := bind[T](rule.Members[0])
+		holds, err := bind[T](rule.Members[0], t)
 		return func(v T) bool { return !holds(v) }, err
 	case spec.FuncResult:
-		return bindFunc[T](rule)
+		return bindFunc[T](rule, t)
 	}
-	t := reflect.TypeFor[T]()
 	if advice := checkType(rule, t); advice != "" {
 		return nil, cannotApply(rule, t, advice)
 	}
@@ -40,11 +46,11 @@ func bind[T any](rule *spec.OnResult) (func(T) bool, error) {
 }
 
 // bindGroup joins rules by "or" if decisive is true, and by "and" if it is false.
-func bindGroup[T any](rules []*spec.OnResult, decisive bool) (func(T) bool, error) {
+func bindGroup[T any](rules []*spec.OnResult, t reflect.Type, decisive bool) (func(T) bool, error) {
 	members := make([]func(T) bool, len(rules))
 	for i, rule := range rules {
 		var err error
-		if members[i], err = bind[T](rule); err != nil {
+		if members[i], err = bind[T](rule, t); err != nil {
 			return nil, err
 		}
 	}
@@ -56,11 +62,11 @@ func bindGroup[T any](rules []*spec.OnResult, decisive bool) (func(T) bool, erro
 	}, nil
 }
 
-func bindFunc[T any](rule *spec.OnResult) (func(T) bool, error) {
+func bindFunc[T any](rule *spec.OnResult, t reflect.Type) (func(T) bool, error) {
 	if f, ok := rule.Func.(func(T) bool); ok {
 		return f, nil
 	}
-	t, param := reflect.TypeFor[T](), reflect.TypeOf(rule.Func).In(0)
+	param := reflect.TypeOf(rule.Func).In(0)
 	switch {
 	case isInterface(param) && t.Implements(param):
 		return func(v T) bool { return rule.Boxed(v) }, nil

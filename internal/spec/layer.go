@@ -22,6 +22,7 @@ type Layer struct {
 	Budgets   []Budget
 	Breakers  []Breaker
 	Throttles []Throttle
+	Drains    []<-chan struct{}
 
 	Settings
 }
@@ -95,6 +96,7 @@ func (l *Layer) overlay(top *Layer) {
 	AddOnce(&l.Budgets, top.Budgets...)
 	AddOnce(&l.Breakers, top.Breakers...)
 	AddOnce(&l.Throttles, top.Throttles...)
+	AddOnce(&l.Drains, top.Drains...)
 
 	l.ClearsStops = l.ClearsStops || top.ClearsStops
 	l.UnlessNested = l.UnlessNested || top.UnlessNested
@@ -118,7 +120,7 @@ func (l *Layer) replaces(beneath *Stop) bool {
 // OnlyStopsAndWaits reports whether l holds no other kind of option.
 func (l *Layer) OnlyStopsAndWaits() bool {
 	lists := len(l.OnError) + len(l.OnResult) + len(l.Unless) + len(l.Cases) + len(l.Hooks) +
-		len(l.Gates) + len(l.Budgets) + len(l.Breakers) + len(l.Throttles)
+		len(l.Gates) + len(l.Budgets) + len(l.Breakers) + len(l.Throttles) + len(l.Drains)
 	return lists == 0 && !l.UnlessNested && !l.InContext && !l.UntilDeadline && !l.Name.Given && !l.AttemptTimeout.Given &&
 		!l.MaxHint.Given && !l.ResetAfter.Given && !l.Clock.Given && !l.Rand.Given && !l.ErrorForm.Given
 }
@@ -136,6 +138,7 @@ func (l *Layer) reset() {
 	empty(&l.Budgets)
 	empty(&l.Breakers)
 	empty(&l.Throttles)
+	empty(&l.Drains)
 	l.Settings = Settings{}
 }
 

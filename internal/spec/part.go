@@ -6,15 +6,12 @@ import (
 	"time"
 )
 
-// A Part is what stops, waits and predicates have in common: the call that
+// A Part is what stops and predicates have in common: the call that
 // made them, and what was wrong with it. It does not change once its
 // constructor has returned.
 type Part struct {
 	// Timed is set if the part may read the times in an attempt.Info.
 	Timed bool
-
-	// Chained is set if it builds on LastWait.
-	Chained bool
 
 	name    string
 	args    Arguments // formatted only on demand, to keep constructors cheap
@@ -79,7 +76,7 @@ func (p *Part) part() *Part { return p }
 
 // Include makes p as timed, and as invalid, as a part that it is built on.
 func (p *Part) Include(m Member) {
-	p.Timed, p.Chained = p.Timed || m.part().Timed, p.Chained || m.part().Chained
+	p.Timed = p.Timed || m.part().Timed
 	if p.Valid() {
 		p.problem = m.part().problem
 	}
@@ -116,9 +113,13 @@ func (p *Part) String() string {
 	if p.args == nil { // the zero value of a public type
 		return p.name
 	}
+	return formatCall(p.name, p.args.Args())
+}
+
+func formatCall(name string, args []any) string {
 	var texts []string
-	for _, arg := range p.args.Args() {
+	for _, arg := range args {
 		texts = append(texts, fmt.Sprint(arg))
 	}
-	return p.name + "(" + strings.Join(texts, ", ") + ")"
+	return name + "(" + strings.Join(texts, ", ") + ")"
 }

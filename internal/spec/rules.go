@@ -3,26 +3,7 @@ package spec
 import (
 	"reflect"
 	"slices"
-	"time"
-
-	"github.com/retrying/retrying/attempt"
 )
-
-// A Wait is the inside of a wait.Strategy.
-type Wait struct {
-	Part
-	Formula
-}
-
-// Init sets up w where it lies, inside the rule that holds its arguments.
-func (w *Wait) Init(name string, args Arguments, formula Formula) {
-	w.name, w.args, w.Formula = name, args, formula
-}
-
-// A Formula computes a wait, which is never negative.
-type Formula interface {
-	Delay(attempt.Info) time.Duration
-}
 
 // An OnError is the inside of a predicate.OnError.
 type OnError struct {

@@ -67,6 +67,14 @@ func (s *Stop) HasTimeLimit() bool {
 	return s.isTimeLimit() || slices.ContainsFunc(s.Members, (*Stop).HasTimeLimit)
 }
 
+// TimeLimitReached reports whether s, or a stop that s is built on, is a time limit that is reached.
+func (s *Stop) TimeLimitReached(info *attempt.Info) bool {
+	if s.isTimeLimit() {
+		return s.Reached(info)
+	}
+	return slices.ContainsFunc(s.Members, func(m *Stop) bool { return m.TimeLimitReached(info) })
+}
+
 // replaces reports whether s takes the place of a stop in a layer beneath it.
 func (s *Stop) replaces(beneath *Stop) bool {
 	bothCount := s.Kind == AfterStop && beneath.Kind == AfterStop

@@ -59,12 +59,25 @@ func New(req *http.Request, maxBuffer int64) Body {
 	return newStream(req.Body, maxBuffer)
 }
 
-// FromGetBody returns a body whose readers all come from get. They must be in memory
-// if several are to be read at the same time.
-func FromGetBody(get func() (io.ReadCloser, error)) Body {
-	b := &getBody{get: get}
-	b.taken.Store(true)
-	return b
+// Copy reads b, which should have size bytes, into memory. The body that it returns can
+// have several readers at the same time.
+func Copy(ctx context.Context, b Body, size int64) (Body, error) {
+	source, err := b.Open(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer source.Close() //nolint:errcheck // it has been read
+	// One byte more lets Base report a body that is longer than its ContentLength.
+	content, err := io.ReadAll(io.LimitReader(source, size+1))
+	inMemory := isInMemory(source)
+	copied := &getBody{get: func() (io.ReadCloser, error) {
+		if inMemory {
+			return io.NopCloser(bytes.NewReader(content)), nil
+		}
+		return io.NopCloser(io.MultiReader(bytes.NewReader(content))), nil // so that net/http treats it as it would the source
+	}}
+	copied.taken.Store(true)
+	return copied, err
 }
 
 // A getBody is the body of a request that has GetBody.

@@ -1,6 +1,7 @@
 package retry
 
 import (
+	"context"
 	"time"
 
 	"github.com/retrying/retrying/internal/sat"
@@ -10,22 +11,23 @@ import (
 
 // runOnRetry runs OnRetry. That takes time, which may leave none for the wait.
 func (c *Call) runOnRetry() {
-	c.phase, c.pauseBegan = pausing, time.Time{}
+	c.phase, c.waitBegan = waiting, time.Time{}
 	c.notify(func(h *spec.Hooks) hook { return h.OnRetry })
 	c.queue.unreported = 0
 	if c.overdue(0, c.wait) {
-		c.finish(c.exhausted(""))
+		c.finish(c.outOfTime())
 	}
 }
 
-// sleep waits for what is left of the pause, also if that is 0, so that a fake
+// sleep waits for what is left of the wait, also if that is 0, so that a fake
 // clock records it.
 func (c *Call) sleep() {
 	left := c.wait
-	if !c.pauseBegan.IsZero() {
-		left -= min(max(c.policy.clock.Now().Sub(c.pauseBegan), 0), left)
+	if !c.waitBegan.IsZero() {
+		left -= min(max(c.policy.clock.Now().Sub(c.waitBegan), 0), left)
 	}
-	err := c.policy.clock.Sleep(c.ctx, left)
+	clk := c.policy.clock
+	err := c.waitUnlessDraining(func(ctx context.Context) error { return clk.Sleep(ctx, left) })
 	if err == nil && c.policy.layer.UntilDeadline && timeout.PastDeadline(c.ctx) {
 		err = c.awaitDeadline()
 	}
@@ -34,7 +36,7 @@ func (c *Call) sleep() {
 		c.waited, c.waitCompleted = sat.Add(c.waited, c.wait), true
 	case c.ctx.Err() != nil:
 		c.finish(c.interrupted())
-	default: // a custom clock has a reason of its own
+	default: // a drain has started, or a custom clock has a reason of its own
 		c.finish(c.giveUp(err, ""))
 	}
 }
@@ -42,7 +44,10 @@ func (c *Call) sleep() {
 // awaitDeadline returns the error of a context with a deadline, once that has ended.
 func (c *Call) awaitDeadline() error {
 	if _, ok := c.ctx.Deadline(); ok && c.ctx.Done() != nil && c.policy.onRealClock() {
-		<-c.ctx.Done()
+		return c.waitUnlessDraining(func(ctx context.Context) error {
+			<-ctx.Done()
+			return ctx.Err()
+		})
 	}
 	return c.ctx.Err()
 }

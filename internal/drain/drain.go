@@ -1,0 +1,73 @@
+// Package drain watches the channels of retry.DrainOn.
+package drain
+
+import (
+	"context"
+	"sync"
+
+	"github.com/retrying/retrying/internal/marks"
+)
+
+// Err is retry.ErrDraining.
+var Err error = &drainingError{marks.Draining}
+
+type drainingError struct{ marks.Tag }
+
+func (*drainingError) Error() string { return "shutting down" }
+
+// ErrorType names the error for telemetry.
+func (*drainingError) ErrorType() string { return "draining" }
+
+// Channels are those of all the DrainOn options in a policy.
+type Channels []<-chan struct{}
+
+// Closed reports whether one of the channels is closed.
+func (cs Channels) Closed() bool {
+	for _, c := range cs {
+		select {
+		case <-c:
+			return true
+		default:
+		}
+	}
+	return false
+}
+
+// Watch calls wake when a channel is closed. Stop ends the watch, and returns when its
+// goroutines have ended.
+func (cs Channels) Watch(wake func()) (stop func()) {
+	if len(cs) == 0 {
+		return func() {}
+	}
+	stopped := make(chan struct{})
+	var watchers sync.WaitGroup
+	for _, c := range cs {
+		watchers.Go(func() {
+			select {
+			case <-c:
+				wake()
+			case <-stopped:
+			}
+		})
+	}
+	return func() {
+		close(stopped)
+		watchers.Wait()
+	}
+}
+
+// Wait runs wait with a context that ends with ctx, or when a channel is closed. It
+// returns [Err] if a channel is closed and ctx has not ended.
+func (cs Channels) Wait(ctx context.Context, wait func(context.Context) error) error {
+	if cs.Closed() {
+		return Err
+	}
+	waitCtx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer cs.Watch(cancel)()
+	err := wait(waitCtx)
+	if err != nil && cs.Closed() && ctx.Err() == nil {
+		return Err
+	}
+	return err
+}

@@ -1,0 +1,72 @@
+package retry
+
+import (
+	"sync"
+	"time"
+
+	"github.com/retrying/retrying/attempt"
+)
+
+// A Backoff gives the waits of a policy one at a time, for code that has a loop of its own
+// and keeps its backoff in a struct. It follows the policy's waits and stops, and ignores
+// predicates, [On], hooks and guards.
+//
+// A Backoff is safe for concurrent use. The zero value gives no wait.
+type Backoff struct {
+	policy *Policy // nil if it is invalid
+
+	mu       sync.Mutex
+	watch    stopwatch
+	failures int
+	lastWait time.Duration
+	stopped  bool
+}
+
+// Backoff returns a new Backoff that follows p. Its time limits count from now. If p is
+// nil or invalid, the Backoff gives no wait.
+func (p *Policy) Backoff() *Backoff {
+	b := new(Backoff)
+	if p.valid() {
+		b.policy = p
+	}
+	b.Reset()
+	return b
+}
+
+// NextWait counts one more failure, and returns the wait that follows it. If the policy
+// gives up, ok is false, and stays false until [Backoff.Reset]. So under stop.After(n),
+// ok is true n-1 times.
+func (b *Backoff) NextWait() (wait time.Duration, ok bool) {
+	if b == nil || b.policy == nil {
+		return 0, false
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.stopped {
+		return 0, false
+	}
+	b.failures++
+	l := b.policy.layer
+	in := ruleInput{policy: b.policy, policyNumber: b.failures, info: attempt.Info{
+		Name: l.Name.Value, Rand: l.Rand.Value, Retryable: true,
+		Number: b.failures, Elapsed: b.watch.read(b.policy.clock), LastWait: b.lastWait,
+	}}
+	b.lastWait = in.chooseWait()
+	b.stopped = in.stopped(everyStop)
+	if b.stopped {
+		return 0, false
+	}
+	return b.lastWait, true
+}
+
+// Reset starts the count of failures, the waits and the time limits over. Call it after
+// a success.
+func (b *Backoff) Reset() {
+	if b == nil || b.policy == nil {
+		return
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.watch.restart(b.policy.clock)
+	b.failures, b.lastWait, b.stopped = 0, 0, false
+}

@@ -1,0 +1,173 @@
+package retry
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/retrying/retrying/internal/errtree"
+	"github.com/retrying/retrying/internal/nested"
+)
+
+// Batch sends items in one request, and then sends again only the items that failed and
+// may be retried. It suits bulk APIs that report an error for each item.
+//
+// The function send returns one error for each item that it was given, or a nil slice if
+// all of them succeeded. It gets a copy of the items, in their order. If the request fails
+// as a whole, send returns that error as its second result, and Batch ignores the slice.
+// The items of such a request are all sent again, so they may be applied twice.
+//
+// The first result of Batch always has one entry for each of items, in order:
+//
+//   - nil for an item that succeeded;
+//   - the item's error, if that was not retryable or came from the last attempt;
+//   - otherwise the error that ended the call.
+//
+// The second result is nil only if every item succeeded. If some item succeeded, the
+// error has the mark of [Abort], so that an enclosing call does not send that item again.
+// The call also ends with that mark if send returns the wrong number of errors, because
+// nobody knows which items were applied.
+//
+// The policy's predicates and marks judge each item's error. Hooks see the errors of the
+// retryable items as one error. The first of those errors chooses the [On], and the
+// longest hint holds. The stops count every attempt, so under stop.After(n) an item is
+// sent at most n times. [Progress] has no effect on an item's error.
+//
+// A circuit breaker or a throttle counts an attempt as a success if some item succeeded,
+// unless a retryable item is [Overloaded] or has a hint. Result predicates are invalid.
+// An empty batch makes no attempt.
+func Batch[I any](ctx context.Context, items []I, send func(context.Context, []I) ([]error, error), opts ...Option) ([]error, error) {
+	p, err := checkCall(ctx, "retry.Batch", send != nil, opts...)
+	if err != nil || len(items) == 0 {
+		return slices.Repeat([]error{err}, len(items)), err
+	}
+
+	b := newBatch(len(items))
+	c := &b.call
+	c.init(ctx, p)
+	c.amend = b.end
+	defer c.Abandon() // after a panic
+	for c.Next() {
+		pending := make([]I, len(b.pending))
+		for i, index := range b.pending {
+			pending[i] = items[index]
+		}
+		b.report(send(c.Context(), pending))
+	}
+	return b.errs, c.Err()
+}
+
+// A batch keeps account of the items of one call of Batch.
+type batch struct {
+	call Call
+
+	errs      []error // for each item, its error from the last attempt that it was in
+	pending   []int   // the indexes of the items to send
+	failed    []error // of the items that failed for good
+	succeeded int
+}
+
+func newBatch(size int) *batch {
+	b := &batch{errs: make([]error, size), pending: make([]int, size)}
+	for i := range b.pending {
+		b.pending[i] = i
+	}
+	return b
+}
+
+// report ends an attempt with the results of send.
+func (b *batch) report(itemErrs []error, requestErr error) {
+	c := &b.call
+	for _, index := range b.pending {
+		b.errs[index] = nil
+	}
+	if requestErr == nil && itemErrs != nil && len(itemErrs) != len(b.pending) {
+		c.Fail(Abort(fmt.Errorf("retry.Batch: send returned %d errors for %d items, so it is unknown which were applied; "+
+			"return one error for each item, or a nil slice if all succeeded", len(itemErrs), len(b.pending))))
+		return
+	}
+	c.record(requestErr)
+	if requestErr == nil {
+		b.judgeItems(itemErrs)
+	}
+	c.conclude(nil)
+}
+
+// judgeItems sorts the pending items by their errors, and gives the attempt the verdict
+// on the items that are still pending.
+func (b *batch) judgeItems(itemErrs []error) {
+	c, sent := &b.call, b.pending
+	var retryable []error
+	b.pending = nil
+	for i, index := range sent {
+		if itemErrs == nil || itemErrs[i] == nil {
+			b.succeeded++
+			c.partlySucceeded = true
+			continue
+		}
+		var v verdict
+		v.judge(c.policy.layer, c.showTimeout(itemErrs[i]), false)
+		b.errs[index] = stripMarks(itemErrs[i])
+		if !v.retryable {
+			b.failed = append(b.failed, b.errs[index])
+			continue
+		}
+		if len(retryable) == 0 {
+			c.retryable, c.owner = true, v.owner
+		}
+		c.marks.Hint = max(c.marks.Hint, v.marks.Hint)
+		c.marks.Overloaded = c.marks.Overloaded || v.marks.Overloaded
+		b.pending, retryable = append(b.pending, index), append(retryable, b.errs[index])
+	}
+	if len(retryable) > 0 {
+		c.setError(joinItems(retryable))
+	}
+}
+
+// end gives the pending items the error that the loop has ended with, and returns the
+// error of the whole call.
+func (b *batch) end(err error) error {
+	for _, index := range b.pending {
+		if b.errs[index] == nil {
+			b.errs[index] = err
+		}
+	}
+	switch {
+	case len(b.failed) == 0:
+	case err != nil:
+		err = fmt.Errorf("%w; and not retried: %w", nilSafe(err), nilSafe(joinItems(b.failed)))
+	default:
+		nested.Fail(b.call.ctx)
+		err = joinItems(b.failed)
+		if b.call.policy.errorForm() == DetailedErrors {
+			detailed := b.call.giveUp(ErrNotRetryable, "")
+			detailed.Last, err = err, detailed
+		}
+	}
+	if b.succeeded > 0 {
+		return Abort(err)
+	}
+	return err
+}
+
+// joinItems returns one error for the errors of one or more items.
+func joinItems(errs []error) error {
+	if len(errs) == 1 {
+		return errs[0]
+	}
+	joined := &itemsError{make([]error, len(errs))}
+	for i, err := range errs {
+		joined.errs[i] = nilSafe(err)
+	}
+	return joined
+}
+
+// An itemsError matches the errors of several items. Its message has only the first, since
+// there can be thousands.
+type itemsError struct{ errs []error }
+
+func (e *itemsError) Error() string {
+	return fmt.Sprintf("%d items failed, the first with: %s", len(e.errs), errtree.Message(e.errs[0]))
+}
+
+func (e *itemsError) Unwrap() []error { return e.errs }

@@ -1,0 +1,54 @@
+package retry
+
+import (
+	"context"
+
+	"github.com/retrying/retrying/internal/drain"
+	"github.com/retrying/retrying/internal/spec"
+)
+
+// ErrDraining is the reason when [DrainOn] ends a call. No enclosing call retries an
+// error that matches it.
+var ErrDraining = drain.Err
+
+// DrainOn stops the retries when done is closed, and lets attempts in flight finish. Use
+// it to shut down. Cancelling the context would cut an attempt off too, which leaves the
+// outcome of a write unknown.
+//
+// Once done is closed:
+//
+//   - A call that waits between attempts or in a throttle ends at once. Its error has the
+//     reason [ErrDraining] and holds the last failure. A wait inside a [Gate] goes on.
+//   - An attempt in flight runs to its end. A success, or an error that is not retryable,
+//     is returned as usual. Any other error ends the call with ErrDraining.
+//   - A new call makes its first attempt if it need not wait in a throttle.
+//   - A [Seq] ends before its next value.
+//
+// If a policy has several DrainOn options, any of their channels starts the drain. Close
+// the channel, and do not send on it. A nil channel makes the policy invalid.
+func DrainOn(done <-chan struct{}) Option {
+	if done == nil {
+		return refused("retry.DrainOn(nil)", "the channel is nil, and would never be closed; pass one, such as the Done channel of signal.NotifyContext")
+	}
+	return drainOn(done)
+}
+
+type drainOn <-chan struct{}
+
+func (d drainOn) Apply(s *spec.Spec) { spec.AddOnce(&s.Drains, (<-chan struct{})(d)) }
+
+func (drainOn) String() string { return "retry.DrainOn(chan)" }
+
+func (c *Call) drains() drain.Channels { return c.policy.layer.Drains }
+
+// drainsBeforeRetry reports whether a drain keeps the next attempt from starting. It does
+// not hold back the first attempt of a call, nor the only attempt of [Policy.Step].
+func (c *Call) drainsBeforeRetry() bool { return c.reported && c.drains().Closed() }
+
+// waitUnlessDraining runs wait with the call's context, and cuts it short if a drain starts.
+func (c *Call) waitUnlessDraining(wait func(context.Context) error) error {
+	if len(c.drains()) == 0 {
+		return wait(c.ctx)
+	}
+	return c.drains().Wait(c.ctx, wait)
+}
