@@ -2,6 +2,9 @@ package retrying_test
 
 import (
 	"errors"
+	"go/doc"
+	"go/parser"
+	"go/token"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -14,14 +17,19 @@ import (
 )
 
 var (
-	goBlock   = regexp.MustCompile("(?s)```go\n(.*?)```")
-	code      = regexp.MustCompile("(?s)```.*?```|`[^`]*`")
-	localLink = regexp.MustCompile(`\]\(([^):#]+)[^):]*\)`)
+	goBlock     = regexp.MustCompile("(?s)```go\n(.*?)```")
+	code        = regexp.MustCompile("(?s)```.*?```|`[^`]*`")
+	localLink   = regexp.MustCompile(`\]\(([^):#]*)(?:#([^)]*))?\)`)
+	heading     = regexp.MustCompile(`(?m)^#+ (.*)$`)
+	punctuation = regexp.MustCompile(`[^\w -]`)
 )
 
 func read(path string) string { return string(testkit.Must(os.ReadFile(path))) }
 
 func pages() []string { return append(testkit.Must(filepath.Glob("docs/*.md")), "README.md") }
+
+// exampleFiles includes those of the nested modules.
+func exampleFiles() []string { return testkit.Must(filepath.Glob("*/example*_test.go")) }
 
 func squeeze(text string) string { return strings.Join(strings.Fields(text), " ") }
 
@@ -29,7 +37,7 @@ func squeeze(text string) string { return strings.Join(strings.Fields(text), " "
 // that go test runs.
 func TestEverySnippetInTheDocumentationRuns(t *testing.T) {
 	var examples string
-	for _, path := range testkit.Must(filepath.Glob("*/example*_test.go")) { // in the nested modules too
+	for _, path := range slices.Concat(exampleFiles(), testkit.Must(filepath.Glob("examples/*/*.go"))) {
 		examples += squeeze(read(path))
 	}
 	for _, page := range pages() {
@@ -64,8 +72,41 @@ func runProgram(t *testing.T, program string) {
 func TestLinksInTheDocumentationLeadSomewhere(t *testing.T) {
 	for _, page := range pages() {
 		for _, link := range localLink.FindAllStringSubmatch(code.ReplaceAllString(read(page), ""), -1) {
-			_, err := os.Stat(filepath.Join(filepath.Dir(page), link[1]))
-			testkit.Is(t, err, nil)
+			target, anchor := page, link[2]
+			if link[1] != "" {
+				target = filepath.Join(filepath.Dir(page), link[1])
+			}
+			if _, err := os.Stat(target); err != nil {
+				t.Errorf("%s: %v", page, err)
+			} else if anchor != "" && !slices.Contains(anchors(target), anchor) {
+				t.Errorf("%s: %s has no heading for #%s", page, target, anchor)
+			}
+		}
+	}
+}
+
+// anchors returns the names that GitHub gives to the headings of a page.
+func anchors(page string) (names []string) {
+	for _, match := range heading.FindAllStringSubmatch(read(page), -1) {
+		names = append(names, strings.ReplaceAll(punctuation.ReplaceAllString(strings.ToLower(match[1]), ""), " ", "-"))
+	}
+	return names
+}
+
+// pkg.go.dev shows an example as a whole program only if its own file has all that it uses.
+func TestEveryExampleStandsAlone(t *testing.T) {
+	for _, path := range exampleFiles() {
+		file := testkit.Must(parser.ParseFile(token.NewFileSet(), path, nil, parser.ParseComments))
+		if !strings.HasSuffix(file.Name.Name, "_test") { // bench and integration have no API to document
+			continue
+		}
+		for _, example := range doc.Examples(file) {
+			if example.Play == nil {
+				t.Errorf("%s: Example%s uses something from another file", path, example.Name)
+			}
+		}
+		if strings.Contains(read(path), "/retrying/internal/") {
+			t.Errorf("%s imports an internal package, which a reader cannot", path)
 		}
 	}
 }

@@ -4,13 +4,13 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"log"
 	"math"
 	"net/http"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
+	"github.com/hashicorp/go-retryablehttp"
 
 	"github.com/retrying/retrying/attempt"
 	"github.com/retrying/retrying/predicate"
@@ -20,21 +20,36 @@ import (
 	"github.com/retrying/retrying/wait"
 )
 
-// The functions of docs/migrating.md. They run beside their libraries in port_test.go.
+// These are the general functions of docs/migrating.md. They run beside their libraries
+// in port_test.go.
 
-func limits(attempts int, elapsed time.Duration) stop.Condition { // 0 or less is no limit
-	return stop.Any(stop.After(cmp.Or(max(attempts, 0), math.MaxInt)), stop.Within(cmp.Or(max(elapsed, 0), wait.NoLimit)))
+// limits reads 0 or less as no limit.
+func limits(attempts int, elapsed time.Duration) stop.Condition {
+	if attempts <= 0 {
+		attempts = math.MaxInt
+	}
+	if elapsed <= 0 {
+		elapsed = wait.NoLimit
+	}
+	return stop.Any(stop.After(attempts), stop.Within(elapsed))
 }
 
+// growing accepts durations that are negative or in the wrong order.
 func growing(first, limit time.Duration, factor float64) wait.Strategy {
-	return wait.ExponentialBy(max(min(first, limit), 0), max(limit, 0), factor)
+	limit = max(limit, 0)
+	first = min(max(first, 0), limit)
+	return wait.ExponentialBy(first, limit, factor)
 }
 
 func fromCenkalti(initial, maxInterval, maxElapsed time.Duration, multiplier, randomization float64, maxTries int) *retry.Policy {
-	if maxInterval <= 0 || multiplier < 1 {
+	if maxInterval <= 0 || multiplier < 1 || math.IsNaN(multiplier) {
 		maxInterval, multiplier = initial, 1
 	}
-	waits := wait.Max(growing(initial, maxInterval, multiplier), wait.Sequence(max(initial, 0), 0))
+	if math.IsNaN(randomization) {
+		randomization = 0
+	}
+	firstWait := wait.Sequence(max(initial, 0), 0) // backoff does not cap its first wait
+	waits := wait.Max(firstWait, growing(initial, maxInterval, min(multiplier, math.MaxFloat64)))
 	return retry.MustNew(wait.JitterBy(waits, min(math.Abs(randomization), 1)), limits(maxTries, maxElapsed), retry.BareErrors)
 }
 
@@ -58,8 +73,13 @@ func fromRetryablehttp(retryMax int, waitMin, waitMax time.Duration) *retryhttp.
 	}
 	return &retryhttp.Transport{
 		Statuses:   statuses,
-		Replayable: func(*http.Request) bool { return true }, // it repeats a POST too
-		Options:    []retry.Option{growing(waitMin, waitMax, 2), limits(max(retryMax, 0)+1, 0), retry.MaxHint(wait.NoLimit)},
+		Replayable: func(*http.Request) bool { return true }, // go-retryablehttp repeats a POST too
+		Options: []retry.Option{
+			growing(waitMin, waitMax, 2),
+			limits(max(retryMax, 0)+1, 0),
+			retry.MaxHint(wait.NoLimit),
+			retry.UntilDeadline(),
+		},
 		GiveUp: func(last *http.Response, err error) (*http.Response, error) {
 			if last != nil {
 				last.Body.Close()
@@ -75,11 +95,18 @@ func (c viaClient) RoundTrip(r *http.Request) (*http.Response, error) { return c
 
 func keepClient(transport *retryhttp.Transport, httpClient *http.Client, logger *log.Logger) {
 	transport.Base = viaClient{httpClient}
-	transport.Prepare = func(r *http.Request) error { logger.Println(r.Method, r.URL.Redacted()); return nil }
+	if logger == nil {
+		return
+	}
+	transport.Prepare = func(r *http.Request) error {
+		logger.Println(r.Method, r.URL.Redacted())
+		return nil
+	}
 }
 
 func bridge(err error) error {
-	if permanent := new(backoff.PermanentError); errors.As(err, &permanent) {
+	var permanent *backoff.PermanentError
+	if errors.As(err, &permanent) {
 		return retry.Permanent(permanent.Err)
 	}
 	return err
@@ -103,9 +130,31 @@ func ticking(waits wait.Strategy) wait.Strategy {
 	return ticker
 }
 
-func Example_nextBackOff() {
-	policy, n, start, err := fromCenkalti(time.Second, time.Minute, 0, 2, 0, 0), 3, time.Now(), errFlaky
-	next, ok := policy.Delay(attempt.Info{Number: n, Err: err, Elapsed: time.Since(start)})
-	fmt.Println(next, ok)
-	// Output: 4s true
+func portErrorHandler(transport *retryhttp.Transport, errorHandler retryablehttp.ErrorHandler) {
+	transport.GiveUp = func(last *http.Response, err error) (*http.Response, error) {
+		numTries := 1
+		var gaveUp *retry.Error
+		if errors.As(err, &gaveUp) {
+			numTries = gaveUp.Attempts
+		}
+		return errorHandler(last, err, numTries)
+	}
+}
+
+func portBackoff(backoff retryablehttp.Backoff, waitMin, waitMax time.Duration) wait.Strategy {
+	return wait.Func(func(a attempt.Info) time.Duration {
+		return backoff(waitMin, waitMax, a.Number-1, nil)
+	})
+}
+
+func portCheckRetry(transport *retryhttp.Transport, checkRetry retryablehttp.CheckRetry) {
+	transport.Statuses = []int{} // checkRetry alone judges the responses
+	transport.Classify = func(resp *http.Response) (bool, time.Duration) {
+		again, _ := checkRetry(resp.Request.Context(), resp, nil)
+		return again, 0
+	}
+	transport.Options = append(transport.Options, predicate.Error(func(err error) bool {
+		again, _ := checkRetry(context.Background(), nil, err)
+		return again
+	}))
 }

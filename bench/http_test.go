@@ -27,17 +27,16 @@ func BenchmarkHTTP(b *testing.B) {
 
 	layer := retry.MustNew(stop.After(3))
 	for _, lib := range []struct {
-		name, scheme string
-		transport    http.RoundTripper
+		name      string
+		transport http.RoundTripper
 	}{
-		{"retrying", "http", &retryhttp.Transport{Base: stub{}}},
-		{"retrying.PolicyFor", "http", &retryhttp.Transport{Base: stub{}, PolicyFor: func(*http.Request) *retry.Policy { return layer }}},
-		{"retrying.https", "https", &retryhttp.Transport{Base: stub{}}}, // which is traced
-		{"retryablehttp", "http", &retryablehttp.RoundTripper{Client: peer}},
-		{"stub", "http", stub{}},
+		{"retrying", &retryhttp.Transport{Base: stub{}}},
+		{"retrying.PolicyFor", &retryhttp.Transport{Base: stub{}, PolicyFor: func(*http.Request) *retry.Policy { return layer }}},
+		{"retryablehttp", &retryablehttp.RoundTripper{Client: peer}},
+		{"stub", stub{}},
 	} {
 		b.Run("lib="+lib.name, func(b *testing.B) {
-			req, err := http.NewRequestWithContext(b.Context(), http.MethodGet, lib.scheme+"://localhost/", http.NoBody)
+			req, err := http.NewRequestWithContext(b.Context(), http.MethodGet, "http://localhost/", http.NoBody)
 			if err != nil {
 				b.Fatal(err)
 			}

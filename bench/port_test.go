@@ -63,7 +63,8 @@ func (s script) play(t *testing.T, call port) (waits []time.Duration, ending str
 
 // marking turns the steps of a script into errors, with a library's marks.
 func marking(next func() byte, passing, lasting error) func() error {
-	return func() error { return map[byte]error{'f': passing, 'p': lasting}[next()] }
+	errs := map[byte]error{'f': passing, 'p': lasting}
+	return func() error { return errs[next()] }
 }
 
 type roundTripFunc func(*http.Request) (*http.Response, error)
@@ -72,10 +73,11 @@ func (f roundTripFunc) RoundTrip(req *http.Request) (*http.Response, error) { re
 
 // posting sends a POST through the transport that wrap makes.
 func posting(wrap func(base http.RoundTripper) http.RoundTripper) port {
+	statuses := map[byte]int{'f': 507, 'p': 501, '.': 200}
 	return func(next func() byte) error {
 		req, _ := http.NewRequest(http.MethodPost, "http://localhost", strings.NewReader("pay"))
 		resp, err := wrap(roundTripFunc(func(*http.Request) (*http.Response, error) {
-			return &http.Response{StatusCode: map[byte]int{'f': 507, 'p': 501, '.': 200}[next()], Body: http.NoBody}, nil
+			return &http.Response{StatusCode: statuses[next()], Body: http.NoBody}, nil
 		})).RoundTrip(req)
 		if err == nil && resp.StatusCode != http.StatusOK {
 			return errFlaky

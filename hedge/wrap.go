@@ -163,7 +163,8 @@ func (g *group[T]) attempt(first bool) {
 		if !res.returned {
 			res.panicked, res.stack = recover(), debug.Stack()
 		}
-		switch late := !g.offer(&res, first); {
+		late := !g.offer(&res, first)
+		switch {
 		case late && res.panicked != nil:
 			log.Printf("hedge: panic in an attempt whose call had returned: %v\n%s", res.panicked, res.stack)
 		case late && res.returned && res.err == nil && g.discard != nil:

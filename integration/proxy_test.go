@@ -90,17 +90,25 @@ func (p *proxy) pump(to, from, client net.Conn) {
 		if err != nil {
 			return
 		}
-		switch act := p.next(); act {
+		act := p.next()
+		switch act {
 		case reset:
 			_ = client.(*net.TCPConn).SetLinger(0)
 			fallthrough
 		case cutBefore:
 			client.Close()
 		case cutWithin, cutAfter:
-			_, _ = to.Write(buffer[:map[action]int{cutWithin: n / 2, cutAfter: n}[act]])
+			if act == cutWithin {
+				n /= 2
+			}
+			_, _ = to.Write(buffer[:n])
 			client.Close()
 		case delay, stall:
-			go p.clock.Advance(map[action]time.Duration{delay: hedgeDelay, stall: attemptLimit}[act])
+			if act == delay {
+				go p.clock.Advance(hedgeDelay)
+			} else {
+				go p.clock.Advance(attemptLimit)
+			}
 			select {
 			case <-p.late:
 			case <-time.After(30 * time.Millisecond): // some clients cannot stop waiting

@@ -198,7 +198,11 @@ func attemptTimeout(t *testing.T, db *database) {
 	sleep, runs := db.dialect("SELECT pg_sleep(%d)", "SELECT SLEEP(%d)"), 0
 	_, err := retrysql.InTx(t.Context(), db, nil, func(ctx context.Context, tx *sql.Tx) (int, error) {
 		runs++
-		return 0, execute(ctx, tx, fmt.Sprintf(sleep, map[int]int{1: 2}[runs]))
+		seconds := 0
+		if runs == 1 {
+			seconds = 2
+		}
+		return 0, execute(ctx, tx, fmt.Sprintf(sleep, seconds))
 	}, retry.AttemptTimeout(500*time.Millisecond))
 	equal(t, "ran again, error", fmt.Sprint(runs > 1, err), "true <nil>")
 }

@@ -1,31 +1,68 @@
 package keyed_test
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
+	"strings"
 
 	"github.com/retrying/retrying/breaker"
+	"github.com/retrying/retrying/config"
 	"github.com/retrying/retrying/keyed"
 	"github.com/retrying/retrying/retry"
 	"github.com/retrying/retrying/retryhttp"
 	"github.com/retrying/retrying/throttle"
 )
 
-// A breaker and a throttle for each host, and an operator who cuts one off.
+// hostOf gives all spellings of one host the same key.
+func hostOf(r *http.Request) string {
+	host := strings.ToLower(r.URL.Host)
+	if r.URL.Scheme == "https" {
+		return strings.TrimSuffix(host, ":443")
+	}
+	return strings.TrimSuffix(host, ":80")
+}
+
+// Each host has a circuit breaker and a throttle of its own, and an operator cuts one host off.
 func Example() {
 	hosts := keyed.New(10_000, func(host string) (*retry.Policy, error) {
 		return retry.New(retry.Name(host), breaker.New(breaker.Settings{}), throttle.New(throttle.Settings{}))
 	})
-	transport := &retryhttp.Transport{PolicyFor: func(r *http.Request) *retry.Policy { return hosts.For(r.URL.Host) }}
+	transport := &retryhttp.Transport{PolicyFor: func(r *http.Request) *retry.Policy { return hosts.For(hostOf(r)) }}
 
-	policy := hosts.For("localhost:1")
+	policy := hosts.For("localhost")
 	err := throttle.Of(policy).SetPerSecond(5) // also for calls that are waiting; 0 lifts the limit
 	breaker.Of(policy).ForceOpen()             // until you call Reset
 
 	fmt.Println(err)
-	_, err = (&http.Client{Transport: transport}).Get("http://localhost:1")
-	fmt.Println(err)
+	for _, url := range []string{"http://LocalHost:80", "https://localhost:443"} {
+		_, err = (&http.Client{Transport: transport}).Get(url)
+		fmt.Println(errors.Unwrap(err))
+	}
 	// Output:
 	// <nil>
-	// Get "http://localhost:1": localhost:1: gave up before the first attempt: circuit breaker is open
+	// localhost: gave up before the first attempt: circuit breaker is open
+	// localhost: gave up before the first attempt: circuit breaker is open
+}
+
+// All and Set give every tenant new settings.
+func ExamplePolicies_All() {
+	settings := config.Retry{Attempts: 2, Breaker: "on"}
+	tenants := keyed.New(1000, func(string) (*retry.Policy, error) { return settings.Policy() })
+	breaker.Of(tenants.For("acme")).ForceOpen()
+	tenants.For("globex")
+
+	settings.Attempts = 4
+	for tenant, old := range tenants.All() {
+		policy, err := settings.Reload(old)
+		if err != nil {
+			fmt.Println(err)
+			return
+		}
+		tenants.Set(tenant, policy)
+		fmt.Println(tenant, breaker.Of(policy).State())
+	}
+	// Output:
+	// globex closed
+	// acme open
 }

@@ -4,7 +4,7 @@
 //	hosts := keyed.New(10_000, func(host string) (*retry.Policy, error) {
 //		return retry.New(retry.Name(host), breaker.New(breaker.Settings{}))
 //	})
-//	transport.PolicyFor = func(r *http.Request) *retry.Policy { return hosts.For(r.URL.Host) }
+//	transport.PolicyFor = func(r *http.Request) *retry.Policy { return hosts.For(hostOf(r)) }
 package keyed
 
 import (

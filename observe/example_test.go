@@ -18,20 +18,25 @@ import (
 	"github.com/retrying/retrying/wait"
 )
 
-// save fails twice and then succeeds.
-func save() func(context.Context) error {
-	calls := 0
-	return func(context.Context) error {
-		calls++
-		if calls < 3 {
-			return errBusy
+// newLogger returns a logger that leaves out the time, so that the output is always the same.
+func newLogger() *slog.Logger {
+	return slog.New(slog.NewTextHandler(os.Stdout, &slog.HandlerOptions{ReplaceAttr: func(_ []string, a slog.Attr) slog.Attr {
+		if a.Key == slog.TimeKey {
+			return slog.Attr{}
 		}
-		return nil
-	}
+		return a
+	}}))
 }
 
 func Example() {
-	ctx, logger, saveOrder := context.Background(), textLogger(os.Stdout, slog.LevelInfo), save()
+	ctx, logger, calls := context.Background(), newLogger(), 0
+	saveOrder := func(context.Context) error {
+		calls++
+		if calls < 3 {
+			return errors.New("busy")
+		}
+		return nil
+	}
 
 	stats := observe.NewStats(100) // keeps the last 100 attempts
 	policy := retry.MustNew(
@@ -50,9 +55,9 @@ func Example() {
 	// 1 3 2 3s busy
 }
 
-// An error that the caller expects is no failure worth a record.
+// An error that the caller expects is left out of the log.
 func ExampleLog_expectedErrors() {
-	logger := textLogger(os.Stdout, slog.LevelInfo)
+	logger := newLogger()
 
 	hooks := observe.Log(logger)
 	logDone := hooks.OnDone

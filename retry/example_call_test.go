@@ -2,6 +2,7 @@ package retry_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -12,24 +13,10 @@ import (
 	"github.com/retrying/retrying/wait"
 )
 
-// quick has the limits of Standard, and skips the waits.
-func quick() *retry.Policy { return retry.MustNew(retry.Standard(), retry.WithClock(clock.NewFake())) }
-
-// busyTwice returns work that fails twice and then succeeds.
-func busyTwice() func(context.Context) error {
-	calls := 0
-	return func(context.Context) error {
-		calls++
-		if calls <= 2 {
-			return errBusy
-		}
-		return nil
-	}
-}
-
-// A loop held by hand does what Do does.
+// A loop of your own does what Do does.
 func ExampleBegin() {
-	ctx, policy, work := context.Background(), quick(), busyTwice()
+	ctx, policy := context.Background(), retry.MustNew(stop.After(3), wait.Fixed(time.Millisecond))
+	work := func(context.Context) error { return errors.New("busy") }
 
 	call := retry.Begin(ctx, policy)
 	defer call.Close()
@@ -42,21 +29,22 @@ func ExampleBegin() {
 	// attempt 1
 	// attempt 2
 	// attempt 3
-	// <nil>
+	// gave up after 3 attempts: busy
 }
 
-// The pause can be sat out in a select, which can also do other work.
+// You can do the waiting in a select of your own, which can also watch for other events.
 func ExampleCall_Report() {
-	ctx, policy, work := context.Background(), retry.MustNew(stop.After(5), wait.Fixed(time.Hour)), busyTwice()
-	shutdown := make(chan struct{})
-	close(shutdown)
+	ctx, policy := context.Background(), retry.MustNew(stop.After(5), wait.Fixed(time.Hour))
+	work := func(context.Context) error { return errors.New("busy") }
+	superseded := make(chan struct{})
+	close(superseded)
 
 	call := retry.Begin(ctx, policy)
 	defer call.Close()
 	for call.Next() && call.Report(work(call.Context())) {
 		select {
 		case <-time.After(call.Info().Wait): // Next then has nothing left to wait for
-		case <-shutdown:
+		case <-superseded:
 			call.Close()
 		}
 	}
@@ -72,19 +60,22 @@ type rateLimiter struct {
 
 func (l rateLimiter) Wait(ctx context.Context) error { return l.clock.Sleep(ctx, l.gap) }
 
+// A gate makes every attempt wait for a rate limiter.
 func ExampleGate_limiter() {
 	fake := clock.NewFake()
 	limiter := rateLimiter{fake, 100 * time.Millisecond}
+	work := func(context.Context) error { return errors.New("busy") }
 
 	limited := retry.Gate(func(ctx context.Context, _ attempt.Info) (context.Context, func(attempt.Info), error) {
 		return nil, nil, limiter.Wait(ctx)
 	})
 
-	fmt.Println(retry.Do(context.Background(), busyTwice(), quick(), limited), fake.Sleeps())
-	// Output: <nil> [100ms 100ms 100ms]
+	_ = retry.Do(context.Background(), work, stop.After(3), limited)
+	fmt.Println(fake.Sleeps())
+	// Output: [100ms 100ms 100ms]
 }
 
-// A slot is held during an attempt, and not during a wait.
+// A slot of the semaphore is held during an attempt, and not during a wait.
 func ExampleGate_semaphore() {
 	slots := make(chan struct{}, 10)
 	bounded := retry.Gate(func(ctx context.Context, _ attempt.Info) (context.Context, func(attempt.Info), error) {
@@ -96,17 +87,27 @@ func ExampleGate_semaphore() {
 		}
 	})
 
-	show := func(context.Context, attempt.Info) { fmt.Print(len(slots), " ") }
-	fmt.Println(retry.Do(context.Background(), busyTwice(), quick(), bounded, retry.Hooks{BeforeAttempt: show, OnRetry: show}))
-	// Output: 1 0 1 0 1 <nil>
+	work := func(context.Context) error {
+		fmt.Println("slots held in the attempt:", len(slots))
+		return errors.New("busy")
+	}
+	beforeWait := func(context.Context, attempt.Info) { fmt.Println("slots held in the wait:", len(slots)) }
+	_ = retry.Do(context.Background(), work, stop.After(2), bounded, retry.Hooks{OnRetry: beforeWait})
+	// Output:
+	// slots held in the attempt: 1
+	// slots held in the wait: 0
+	// slots held in the attempt: 1
 }
 
-// Three layers of six attempts make 6 requests, not 216.
+// Three nested calls of six attempts each make 6 requests, and not 216.
 func ExampleUnlessNested() {
 	ctx, requests := context.Background(), 0
-	send := func(context.Context) error { requests++; return errBusy }
+	send := func(context.Context) error {
+		requests++
+		return errors.New("busy")
+	}
 
-	policy := retry.MustNew(quick(), retry.UnlessNested())
+	policy := retry.MustNew(stop.After(6), wait.Fixed(time.Millisecond), retry.UnlessNested())
 	client := func(ctx context.Context) error { return retry.Do(ctx, send, policy) }
 	service := func(ctx context.Context) error { return retry.Do(ctx, client, policy) }
 	err := retry.Do(ctx, service, policy)
@@ -118,7 +119,7 @@ func ExampleInContext() {
 	_ = retry.Do(context.Background(), func(ctx context.Context) error {
 		a, _ := attempt.FromContext(ctx)
 		fmt.Println("attempt", a.Number)
-		return errBusy
+		return errors.New("busy")
 	}, stop.After(2), retry.InContext())
 	// Output:
 	// attempt 1

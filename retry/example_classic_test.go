@@ -13,7 +13,7 @@ import (
 	"github.com/retrying/retrying/wait"
 )
 
-// The classic uses of Python's retrying. The examples that wait run on a fake
+// These are the classic uses of Python's retrying. The examples that wait run on a fake
 // clock, so they take no time; leave retry.WithClock out in production.
 
 var (

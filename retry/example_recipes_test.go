@@ -7,22 +7,19 @@ import (
 	"fmt"
 	"io"
 	"math"
-	"sync/atomic"
 	"time"
 
 	"github.com/retrying/retrying/attempt"
 	"github.com/retrying/retrying/breaker"
 	"github.com/retrying/retrying/clock"
-	"github.com/retrying/retrying/config"
-	"github.com/retrying/retrying/predicate"
 	"github.com/retrying/retrying/retry"
 	"github.com/retrying/retrying/stop"
 	"github.com/retrying/retrying/wait"
 )
 
-// A watch starts its count over once a message has arrived.
+// A watch starts its count of attempts over once a message has arrived.
 func ExampleProgress() {
-	ctx, policy, connections := context.Background(), quick(), 0
+	ctx, policy, connections := context.Background(), retry.MustNew(stop.After(6), wait.Fixed(time.Millisecond)), 0
 	watch := func(_ context.Context, handle func(string)) error {
 		connections++
 		if connections <= 20 {
@@ -45,128 +42,27 @@ func ExampleProgress() {
 }
 
 func ExamplePoll() {
-	ctx, fake, states := context.Background(), clock.NewFake(), []string{"queued", "running", "done"}
-	jobState := func(context.Context) (string, error) { return states[len(fake.Sleeps())], nil }
+	ctx, states := context.Background(), []string{"running", "done"}
+	jobState := func(context.Context) (string, error) {
+		state := states[0]
+		states = states[1:]
+		fmt.Println(state)
+		return state, nil
+	}
 
 	err := retry.Poll(ctx, func(ctx context.Context) (bool, error) {
 		state, err := jobState(ctx)
 		return state == "done", err
-	}, wait.Fixed(2*time.Second), stop.Within(time.Minute), retry.WithClock(fake))
+	}, wait.Fixed(100*time.Millisecond), stop.Within(time.Minute))
 
-	fmt.Println(err, fake.Sleeps())
-	// Output: <nil> [2s 2s]
-}
-
-// A queue counts the deliveries, and the policy says when the next is due.
-func ExamplePolicy_Delay() {
-	policy := retry.MustNew(stop.After(3), wait.Exponential(time.Minute, time.Hour))
-	requeue := func(delay time.Duration) { fmt.Println("again in", delay) }
-	deadLetter := func(err error) { fmt.Println("dead letter:", err) }
-
-	firstTried := time.Now()
-	for deliveries, err := 1, errBusy; deliveries <= 3; deliveries++ {
-		failure := attempt.Info{Number: deliveries, Elapsed: time.Since(firstTried), Err: err}
-		if delay, again := policy.Delay(failure); again {
-			requeue(delay)
-		} else {
-			deadLetter(err)
-		}
-	}
+	fmt.Println(err)
 	// Output:
-	// again in 1m0s
-	// again in 2m0s
-	// dead letter: busy
+	// running
+	// done
+	// <nil>
 }
 
-// Each mirror has a breaker, so one that is down is soon passed over at no cost.
-func Example_failover() {
-	ctx, policy := context.Background(), retry.MustNew(quick(), stop.After(2))
-	mirrors := []struct {
-		get     func(context.Context) (string, error)
-		breaker *breaker.Breaker
-	}{
-		{func(context.Context) (string, error) { fmt.Print("down, "); return "", errBusy }, breaker.New(breaker.Settings{Failures: 2})},
-		{func(context.Context) (string, error) { return "data", nil }, breaker.New(breaker.Settings{})},
-	}
-
-	fetch := func() (data string, err error) {
-		for _, m := range mirrors {
-			if data, err = retry.Get(ctx, m.get, policy, m.breaker); err == nil {
-				break
-			}
-		}
-		return data, err
-	}
-
-	fmt.Println(fetch())
-	fmt.Println(fetch())
-	// Output:
-	// down, down, data <nil>
-	// data <nil>
-}
-
-// Only the items that failed are sent again.
-func Example_batch() {
-	ctx, policy, pending := context.Background(), quick(), []string{"a", "b", "c"}
-	send := func(_ context.Context, items []string) (failed []string, err error) {
-		fmt.Println("sending", items)
-		return items[1:], nil
-	}
-
-	left, err := retry.Get(ctx, func(ctx context.Context) ([]string, error) {
-		failed, err := send(ctx, pending)
-		if err == nil {
-			pending = failed
-		}
-		return pending, err
-	}, policy, predicate.Not(predicate.Empty()))
-
-	fmt.Println(left, err)
-	// Output:
-	// sending [a b c]
-	// sending [b c]
-	// sending [c]
-	// [] <nil>
-}
-
-// The cached value stands in when the call gives up, and not when it is refused outright.
-func Example_fallback() {
-	ctx, policy, cached := context.Background(), quick(), 42
-	load := func(context.Context) (int, error) { return 0, errBusy }
-
-	price, err := retry.Get(ctx, load, policy)
-	if errors.As(err, new(*retry.Error)) && ctx.Err() == nil {
-		price, err = cached, nil
-	}
-
-	fmt.Println(price, err)
-	// Output: 42 <nil>
-}
-
-// A policy is immutable, so to change it is to swap a pointer.
-func Example_changePolicy() {
-	var current atomic.Pointer[retry.Policy]
-	reload := func(text string) error {
-		settings, err := config.Parse(text)
-		if err != nil {
-			return err // and the policy stays as it was
-		}
-		layer, _ := settings.Layer() // what Parse accepts is valid
-		current.Store(retry.MustNew(quick(), layer))
-		return nil
-	}
-
-	for _, text := range []string{"attempts=2", "attempts=none", "attempts=4"} {
-		refused := reload(text) != nil
-		fmt.Println(refused, retry.Do(context.Background(), func(context.Context) error { return errBusy }, current.Load()))
-	}
-	// Output:
-	// false gave up after 2 attempts: busy
-	// true gave up after 2 attempts: busy
-	// false gave up after 4 attempts: busy
-}
-
-// A limit from elsewhere, in which 0 means none.
+// These limits come from settings in which 0 means that there is no limit.
 func Example_zeroMeansNoLimit() {
 	for _, limits := range []struct {
 		attempts int
@@ -178,9 +74,78 @@ func Example_zeroMeansNoLimit() {
 			wait.Fixed(time.Second),
 		)
 
-		fmt.Println(retry.Do(context.Background(), func(context.Context) error { return errBusy }, policy, retry.WithClock(clock.NewFake())))
+		fmt.Println(retry.Do(context.Background(), func(context.Context) error { return errors.New("busy") }, policy, retry.WithClock(clock.NewFake())))
 	}
 	// Output:
 	// gave up after 3 attempts: busy
 	// gave up after 5 attempts: busy
+}
+
+// Delay says what the policy would do after a failure, and makes no attempt itself.
+func ExamplePolicy_Delay() {
+	policy := retry.MustNew(stop.After(3), wait.Exponential(time.Minute, time.Hour))
+	for number := 1; number <= 3; number++ {
+		fmt.Println(policy.Delay(attempt.Info{Number: number, Err: errors.New("busy")}))
+	}
+	// Output:
+	// 1m0s true
+	// 2m0s true
+	// 0s false
+}
+
+// Each mirror has a circuit breaker, so a mirror that is down is soon skipped at no cost.
+func Example_failover() {
+	ctx, policy := context.Background(), retry.MustNew(stop.After(2), wait.Fixed(time.Millisecond))
+	getFromPrimary := func(context.Context) (string, error) {
+		fmt.Println("the primary is down")
+		return "", errors.New("connection refused")
+	}
+	getFromBackup := func(context.Context) (string, error) { return "data", nil }
+
+	mirrors := []struct {
+		get     func(context.Context) (string, error)
+		breaker *breaker.Breaker
+	}{
+		{getFromPrimary, breaker.New(breaker.Settings{Failures: 2})},
+		{getFromBackup, breaker.New(breaker.Settings{Failures: 2})},
+	}
+	fetch := func() (data string, err error) {
+		for _, mirror := range mirrors {
+			data, err = retry.Get(ctx, mirror.get, policy, mirror.breaker)
+			if err == nil {
+				break
+			}
+		}
+		return data, err
+	}
+
+	fmt.Println(fetch())
+	fmt.Println(fetch())
+	// Output:
+	// the primary is down
+	// the primary is down
+	// data <nil>
+	// data <nil>
+}
+
+// The cached value stands in when the call gives up. An error that is not retryable still
+// reaches the caller.
+func Example_fallback() {
+	ctx, cachedPrice := context.Background(), 42
+	policy := retry.MustNew(stop.After(3), wait.Fixed(time.Millisecond), retry.BareErrors)
+
+	for _, failure := range []error{errors.New("busy"), retry.Permanent(errors.New("no such item"))} {
+		loadPrice := func(context.Context) (int, error) { return 0, failure }
+
+		// DefaultErrors makes a call that gives up return a *retry.Error, whatever the policy says.
+		price, err := retry.Get(ctx, loadPrice, policy, retry.DefaultErrors)
+		if errors.As(err, new(*retry.Error)) && ctx.Err() == nil {
+			price, err = cachedPrice, nil
+		}
+
+		fmt.Println(price, err)
+	}
+	// Output:
+	// 42 <nil>
+	// 0 no such item
 }

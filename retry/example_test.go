@@ -21,7 +21,7 @@ type inventory struct{ lookups int }
 func (inv *inventory) Stock(_ context.Context, item string) (int, error) {
 	inv.lookups++
 	if inv.lookups < 3 {
-		return 0, errBusy
+		return 0, errors.New("busy")
 	}
 	return len(item), nil
 }
@@ -41,7 +41,7 @@ func ExamplePolicy() {
 
 	count, _ := retry.Get(ctx, func(context.Context) (int, error) { return 2, nil }, storage)
 	names, _ := retry.Get(ctx, func(context.Context) ([]string, error) { return []string{"a", "b"}, nil }, storage)
-	err := retry.Do(ctx, func(context.Context) error { return errNotFound }, storage)
+	err := retry.Do(ctx, func(context.Context) error { return errors.New("not found") }, storage)
 	fmt.Println(count, names, err)
 	// Output: 2 [a b] not found
 }
@@ -52,6 +52,38 @@ func ExamplePolicy_layers() {
 	// Output: retry.New(stop.After(10), wait.Fixed(1s), retry.MaxHint(2m0s))
 }
 
+// A library lays its user's options over its default policy.
+func ExamplePolicy_libraryDefaults() {
+	defaults := retry.MustNew(stop.After(3), wait.Fixed(time.Second))
+	newPolicy := func(userOptions ...retry.Option) (*retry.Policy, error) {
+		overrides, err := retry.New(userOptions...)
+		if err != nil {
+			return nil, err
+		}
+		return retry.New(defaults, overrides)
+	}
+
+	fmt.Println(newPolicy(stop.After(10)))
+	fmt.Println(retry.New(stop.After(3), stop.After(10))) // in one list, both apply
+	// Output:
+	// retry.New(stop.After(10), wait.Fixed(1s)) <nil>
+	// retry.New(stop.After(3), stop.After(10)) <nil>
+}
+
+func ExampleErrTimeLimit() {
+	down := func(context.Context) error { return errors.New("busy") }
+	policy := retry.MustNew(stop.After(10), stop.Within(time.Minute), wait.Fixed(25*time.Second), retry.WithClock(clock.NewFake()))
+
+	err := retry.Do(context.Background(), down, policy)
+	switch {
+	case errors.Is(err, retry.ErrTimeLimit):
+		fmt.Println("out of time")
+	case errors.Is(err, retry.ErrExhausted):
+		fmt.Println("out of attempts")
+	}
+	// Output: out of time
+}
+
 func Example_customStopAndWait() {
 	squares := wait.Func(func(a attempt.Info) time.Duration {
 		return time.Duration(a.Number*a.Number) * time.Second
@@ -59,7 +91,8 @@ func Example_customStopAndWait() {
 	tooLong := stop.Func(func(a attempt.Info) bool { return a.Wait > 20*time.Second })
 
 	fake := clock.NewFake()
-	_, err := retry.Wrap(flaky(999), squares, tooLong, retry.WithClock(fake))()
+	down := func(context.Context) error { return errors.New("busy") }
+	err := retry.Do(context.Background(), down, squares, tooLong, retry.WithClock(fake))
 	fmt.Println(err, fake.Sleeps())
 	// Output: gave up after 5 attempts: busy [1s 4s 9s 16s]
 }
@@ -81,12 +114,12 @@ func ExampleResetAfter() {
 	// Output: gave up after 5 attempts: connection lost [1s 2s 1s 2s]
 }
 
-// A five-minute schedule, tested by its exact waits in no time at all.
+// A fake clock tests the exact waits of a five-minute schedule, and takes no real time.
 func ExampleWithClock() {
 	policy := retry.MustNew(stop.Within(5*time.Minute), wait.Exponential(5*time.Second, time.Minute))
 
 	fake := clock.NewFake()
-	down := func(context.Context) error { return errBusy }
+	down := func(context.Context) error { return errors.New("busy") }
 	err := retry.Do(context.Background(), down, policy, retry.WithClock(fake))
 	fmt.Println(fake.Sleeps())
 	fmt.Println(err)
@@ -96,6 +129,7 @@ func ExampleWithClock() {
 }
 
 func ExampleError() {
+	errBusy := errors.New("busy")
 	save := func(context.Context) error { return errBusy }
 	err := retry.Do(context.Background(), save,
 		retry.Name("save order"), stop.After(5), wait.Fixed(time.Second), retry.WithClock(clock.NewFake()))
@@ -112,9 +146,10 @@ func ExampleError() {
 	// 5 4s
 }
 
+// The function can ask for a longer wait, and can end the retries.
 func ExamplePermanent() {
 	fake := clock.NewFake()
-	replies := []error{retry.Later(errBusy, 30*time.Second), retry.Permanent(errNotFound)}
+	replies := []error{retry.Later(errors.New("busy"), 30*time.Second), retry.Permanent(errors.New("not found"))}
 	err := retry.Do(context.Background(), func(context.Context) error {
 		reply := replies[0]
 		replies = replies[1:]
@@ -133,11 +168,12 @@ func ExampleHooks() {
 	report := retry.Hooks{OnRetry: func(_ context.Context, a attempt.Info) {
 		fmt.Printf("attempt %d: %v; waiting %v\n", a.Number, a.Err, a.Wait)
 	}}
-	fmt.Println(retry.Wrap(flaky(2), stop.After(5), wait.Fixed(time.Second), report, retry.WithClock(clock.NewFake()))())
+	down := func(context.Context) error { return errors.New("busy") }
+	fmt.Println(retry.Do(context.Background(), down, stop.After(3), wait.Fixed(time.Second), report, retry.WithClock(clock.NewFake())))
 	// Output:
 	// attempt 1: busy; waiting 1s
 	// attempt 2: busy; waiting 1s
-	// done on attempt 3 <nil>
+	// gave up after 3 attempts: busy
 }
 
 // A manual clock lets a test act in the middle of a wait.
@@ -146,7 +182,7 @@ func ExampleWithClock_manual() {
 	ctx, cancel := context.WithCancel(context.Background())
 	done := make(chan error)
 	go func() {
-		down := func(context.Context) error { return errBusy }
+		down := func(context.Context) error { return errors.New("busy") }
 		done <- retry.Do(ctx, down, stop.After(5), wait.Fixed(time.Minute), retry.WithClock(manual))
 	}()
 
@@ -158,6 +194,18 @@ func ExampleWithClock_manual() {
 	// Output: gave up after 2 attempts (context canceled): busy
 }
 
+// The README shows this test.
+func TestSaveBacksOff(t *testing.T) {
+	policy := retry.MustNew(stop.After(4), wait.Exponential(time.Second, time.Minute))
+	save := func(context.Context) error { return errors.New("connection refused") }
+
+	fake := clock.NewFake()
+	err := retry.Do(t.Context(), save, policy, retry.WithClock(fake))
+	if got := fmt.Sprint(fake.Sleeps()); err == nil || got != "[1s 2s 4s]" {
+		t.Errorf("waits %s, error %v", got, err)
+	}
+}
+
 // The documentation shows this test as the way to test a context deadline.
 func TestGivesUpBeforeTheDeadline(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
@@ -165,7 +213,7 @@ func TestGivesUpBeforeTheDeadline(t *testing.T) {
 		defer cancel()
 		start := time.Now()
 
-		down := func(context.Context) error { return errBusy }
+		down := func(context.Context) error { return errors.New("busy") }
 		err := retry.Do(ctx, down, stop.After(10), wait.Fixed(25*time.Second))
 
 		if took := time.Since(start); took != 50*time.Second || !errors.Is(err, context.DeadlineExceeded) {
@@ -189,7 +237,7 @@ func TestPolicyInsideAConstructor(t *testing.T) {
 		start := time.Now()
 		client := newOrderClient(func(context.Context) (int, error) { // make it inside the bubble
 			at = append(at, time.Since(start))
-			return 0, errBusy
+			return 0, errors.New("busy")
 		})
 
 		if _, err := client.Save(t.Context()); err == nil || fmt.Sprint(at) != "[0s 1s 3s 7s]" {

@@ -17,7 +17,7 @@ import (
 	"github.com/retrying/retrying/retrygrpc"
 )
 
-// quickRedial keeps a channel from sitting out a long pause after an outage.
+// quickRedial makes a connection dial again soon after an outage.
 func quickRedial() grpc.DialOption {
 	redial := backoff.DefaultConfig
 	redial.MaxDelay = 3 * time.Second // the default is two minutes
@@ -25,7 +25,11 @@ func quickRedial() grpc.DialOption {
 }
 
 func ExampleInterceptor() {
-	listener := must(net.Listen("tcp", "127.0.0.1:0"))
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		fmt.Println(err)
+		return
+	}
 	server := grpc.NewServer()
 	healthpb.RegisterHealthServer(server, health.NewServer())
 	go func() { _ = server.Serve(listener) }()

@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -13,7 +14,6 @@ import (
 
 	"github.com/retrying/retrying/attempt"
 	"github.com/retrying/retrying/clock"
-	"github.com/retrying/retrying/internal/testkit"
 	"github.com/retrying/retrying/retry"
 	"github.com/retrying/retrying/retryhttp"
 	"github.com/retrying/retrying/stop"
@@ -28,21 +28,36 @@ func scripted(script ...http.HandlerFunc) *httptest.Server {
 	}))
 }
 
+// answer returns a handler that sends a status, and headers given as name, value, name, ….
+func answer(code int, headers ...string) http.HandlerFunc {
+	return func(w http.ResponseWriter, _ *http.Request) {
+		for pair := range slices.Chunk(headers, 2) {
+			w.Header().Set(pair[0], pair[1])
+		}
+		w.WriteHeader(code)
+	}
+}
+
 // try sends a request on a fake clock, and prints the status, the size and the waits.
 func try(ctx context.Context, transport *retryhttp.Transport, method, url string) {
 	fake := clock.NewFake()
 	transport.Options = append(transport.Options, retry.WithClock(fake), retry.WithRand(func() float64 { return 0.5 }))
-	resp := testkit.Must(transport.RoundTrip(testkit.Must(http.NewRequestWithContext(ctx, method, url, nil))))
+	req, _ := http.NewRequestWithContext(ctx, method, url, nil)
+	resp, err := transport.RoundTrip(req)
+	if err != nil {
+		fmt.Println(err)
+		return
+	}
 	defer resp.Body.Close()
-	size := testkit.Must(io.Copy(io.Discard, resp.Body))
+	size, _ := io.Copy(io.Discard, resp.Body)
 	waits := fake.Sleeps()
 	fmt.Printf("%d, %d bytes, retries: %d, waits from %v\n", resp.StatusCode, size, len(waits), waits[0])
 }
 
-// Three tries for a 5xx, but twenty for a 429.
+// A 5xx gets three attempts, and a 429 gets twenty.
 func ExampleStatus() {
 	for _, code := range []int{503, 429} {
-		server := scripted(status(code))
+		server := scripted(answer(code))
 
 		transport := &retryhttp.Transport{Options: []retry.Option{
 			stop.After(3),
@@ -101,7 +116,7 @@ func ExampleTransport_refreshToken() {
 
 // Clients that got the same Retry-After do not all come back at once.
 func ExampleTransport_jitterAboveRetryAfter() {
-	server := scripted(status(429, "Retry-After", "10"), status(200))
+	server := scripted(answer(429, "Retry-After", "10"), answer(200))
 	defer server.Close()
 
 	transport := &retryhttp.Transport{Options: []retry.Option{
@@ -114,18 +129,21 @@ func ExampleTransport_jitterAboveRetryAfter() {
 
 // GitHub answers 403 or 429, and gives the time at which the limit is reset.
 func ExampleTransport_rateLimitHeader() {
-	server := scripted(status(403, "X-Ratelimit-Remaining", "0", "X-Ratelimit-Reset", "946685400", "Date", "Sat, 01 Jan 2000 00:00:00 GMT"),
-		status(403, "X-Ratelimit-Remaining", "4000", "Retry-After", "60"), status(200))
+	server := scripted(answer(403, "X-Ratelimit-Remaining", "0", "X-Ratelimit-Reset", "946685400", "Date", "Sat, 01 Jan 2000 00:00:00 GMT"),
+		answer(403, "X-Ratelimit-Remaining", "4000", "Retry-After", "60"), answer(200))
 	defer server.Close()
 
 	transport := &retryhttp.Transport{
 		Classify: func(resp *http.Response) (again bool, after time.Duration) {
-			reset, _ := strconv.ParseInt(resp.Header.Get("X-Ratelimit-Reset"), 10, 64)
-			now, err := http.ParseTime(resp.Header.Get("Date"))
-			if err != nil || resp.StatusCode < 400 || resp.Header.Get("X-Ratelimit-Remaining") != "0" {
-				return resp.StatusCode == 403 && resp.Header.Get("Retry-After") != "", 0 // a secondary limit
+			if resp.StatusCode != http.StatusForbidden && resp.StatusCode != http.StatusTooManyRequests {
+				return false, 0
 			}
-			return true, time.Unix(reset, 0).Sub(now)
+			reset, resetErr := strconv.ParseInt(resp.Header.Get("X-Ratelimit-Reset"), 10, 64)
+			now, dateErr := http.ParseTime(resp.Header.Get("Date"))
+			if resp.Header.Get("X-Ratelimit-Remaining") == "0" && resetErr == nil && dateErr == nil {
+				return true, time.Unix(reset, 0).Sub(now) // the hourly limit is used up
+			}
+			return resp.Header.Get("Retry-After") != "", 0 // a secondary limit, or else a real refusal
 		},
 		Options: []retry.Option{retry.MaxHint(time.Hour)},
 	}
@@ -134,9 +152,28 @@ func ExampleTransport_rateLimitHeader() {
 	// Output: 200, 0 bytes, retries: 2, waits from 10m0s
 }
 
+// A cutReader fails once it has given 2 MiB.
+type cutReader struct {
+	io.ReadSeeker
+	given int
+}
+
+func (r *cutReader) Read(p []byte) (int, error) {
+	if r.given >= 2<<20 {
+		return 0, io.ErrUnexpectedEOF
+	}
+	n, err := r.ReadSeeker.Read(p[:min(len(p), 2<<20-r.given)])
+	r.given += n
+	return n, err
+}
+
 // A download of 20 MiB is cut every 2 MiB.
 func ExampleTransport_resume() {
-	server := scripted(cutAfter(2<<20, serving(strings.Repeat("x", 20<<20), `"v1"`)))
+	server := scripted(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("ETag", `"v1"`)
+		w.Header().Set("Content-Type", "text/plain")
+		http.ServeContent(w, r, "", time.Time{}, &cutReader{ReadSeeker: strings.NewReader(strings.Repeat("x", 20<<20))})
+	})
 	defer server.Close()
 
 	transport := &retryhttp.Transport{Resume: true}
@@ -147,7 +184,7 @@ func ExampleTransport_resume() {
 
 // Hooks get the request's context, so they can count for that request alone.
 func ExampleTransport_countAttempts() {
-	server := scripted(status(503), status(503), status(200))
+	server := scripted(answer(503), answer(503), answer(200))
 	defer server.Close()
 
 	type counter struct{}

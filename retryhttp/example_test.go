@@ -30,12 +30,10 @@ func failingOnce() *httptest.Server {
 func ExampleNewClient() {
 	server := failingOnce()
 	defer server.Close()
+	url := server.URL
 
-	client := retryhttp.NewClient(
-		retry.AttemptTimeout(5*time.Second),
-		retry.WithClock(clock.NewFake()), // in tests only: skips the waits
-	)
-	resp, err := client.Get(server.URL)
+	client := retryhttp.NewClient(retry.AttemptTimeout(5 * time.Second))
+	resp, err := client.Get(url)
 	if err != nil {
 		fmt.Println(err)
 		return
@@ -67,11 +65,16 @@ func ExampleTransport_breakerPerHost() {
 	up := failingOnce()
 	defer up.Close()
 
-	hosts := keyed.New(10_000, func(host string) (*retry.Policy, error) {
-		name, _, _ := strings.Cut(host, ":")
-		return retry.New(retry.Name(name), breaker.New(breaker.Settings{}), budget.New(budget.Settings{}))
+	hosts := keyed.New(10_000, func(string) (*retry.Policy, error) {
+		return retry.New(breaker.New(breaker.Settings{}), budget.New(budget.Settings{}))
 	})
-	transport := &retryhttp.Transport{PolicyFor: func(r *http.Request) *retry.Policy { return hosts.For(r.URL.Host) }}
+	transport := &retryhttp.Transport{PolicyFor: func(r *http.Request) *retry.Policy {
+		host, defaultPort := strings.ToLower(r.URL.Host), ":80"
+		if r.URL.Scheme == "https" {
+			defaultPort = ":443"
+		}
+		return hosts.For(strings.TrimSuffix(host, defaultPort))
+	}}
 
 	transport.Options = []retry.Option{retry.WithClock(clock.NewFake())}
 	client := &http.Client{Transport: transport}
@@ -86,6 +89,6 @@ func ExampleTransport_breakerPerHost() {
 	}
 	// Output:
 	// 503 Service Unavailable
-	// 127.0.0.1: gave up before the first attempt: circuit breaker is open
+	// gave up before the first attempt: circuit breaker is open
 	// 200 OK
 }

@@ -45,6 +45,7 @@ var known = []struct {
 	{retry.ErrNotRetryable, "not_retryable"},
 	{retry.ErrRejected, "rejected"},
 	{retry.ErrInvalidPolicy, "invalid_policy"},
+	{retry.ErrDraining, "draining"},
 	{budget.ErrSpent, "budget_spent"},
 	{breaker.ErrOpen, "breaker_open"},
 	{throttle.ErrBusy, "throttle_busy"},
@@ -52,7 +53,7 @@ var known = []struct {
 
 // ending says why a call ended with err after the attempt that info describes.
 func ending(info attempt.Info, err error) string {
-	own, _ := err.(*retry.Error) //nolint:errorlint // one further in is that of a nested call
+	own := firstRetryError(err) // unless the attempt's error holds it, as that of a nested call
 	switch {
 	case err == nil:
 		return "success"
@@ -123,6 +124,12 @@ func isNil(x any) bool {
 }
 
 func message(err error) string { return fmt.Sprint(err) }
+
+func firstRetryError(err error) (found *retry.Error) {
+	defer func() { _ = recover() }()
+	errors.As(err, &found)
+	return found
+}
 
 func is(err, target error) (matches bool) {
 	defer func() { _ = recover() }()

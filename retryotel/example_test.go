@@ -24,7 +24,8 @@ func ExampleNew() {
 	telemetry := retryotel.New(retryotel.Settings{}) // to the global providers
 	policy := retry.MustNew(retry.Standard(), telemetry, retry.Name("load user"))
 
-	fmt.Println(retry.Do(context.Background(), returning(nil), policy))
+	loadUser := func(context.Context) error { return nil }
+	fmt.Println(retry.Do(context.Background(), loadUser, policy))
 	// Output: <nil>
 }
 
@@ -44,7 +45,8 @@ func Example_prometheus() {
 		log.Fatal(err)
 	}
 	defer unwatch() //nolint:errcheck // the program is ending
-	_ = retry.Do(context.Background(), returning(context.DeadlineExceeded), retryotel.New(settings), retry.Name("load"), stop.After(3), tokens,
+	loadUser := func(context.Context) error { return context.DeadlineExceeded }
+	_ = retry.Do(context.Background(), loadUser, retryotel.New(settings), retry.Name("load"), stop.After(3), tokens,
 		retry.WithClock(clock.NewFake()))
 
 	scrape := httptest.NewRecorder()

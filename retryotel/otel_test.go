@@ -204,7 +204,7 @@ func TestOurErrorsHaveTypesThatTellSomething(t *testing.T) {
 
 func TestWatch(t *testing.T) {
 	r, b, tokens := newRig(), breaker.New(breaker.Settings{Failures: 2}), budget.New(budget.Settings{})
-	stopDB, err := retryotel.Watch(r.Settings, "db", b, tokens, throttle.New(throttle.Settings{}))
+	stopDB, err := retryotel.Watch(r.Settings, "db", retry.MustNew(retry.Standard(), b, tokens), throttle.New(throttle.Settings{}))
 	stopAPI, apiErr := retryotel.Watch(r.Settings, "api", throttle.New(throttle.Settings{PerSecond: 5}))
 	equal(t, "errors", errors.Join(err, apiErr), nil)
 	_ = retry.Do(t.Context(), returning(errSecret), b, tokens)
@@ -221,7 +221,7 @@ func TestWatch(t *testing.T) {
 	equal(t, "metrics after stop", r.metrics(t), nil)
 
 	for want, of := range map[string][]retry.Option{
-		"nothing to watch": nil, "is a *retry.Policy": {retry.Standard()}, "a second *breaker.Breaker": {b, b}, "it is a nil": {(*budget.Budget)(nil)},
+		"nothing to watch": nil, "is a *retry.Policy": {retry.Standard()}, "a second *breaker.Breaker": {b, retry.MustNew(b)}, "it is a nil": {(*budget.Budget)(nil)},
 	} {
 		_, err := retryotel.Watch(retryotel.Settings{}, "x", of...)
 		equal(t, want, errors.Is(err, retry.ErrInvalidPolicy) && strings.Contains(err.Error(), want), true)
@@ -241,4 +241,15 @@ func TestZeroSettingsUseTheGlobalProviders(t *testing.T) {
 	r.spans.Reset()
 	equal(t, "error", retry.Do(t.Context(), returning(nil), policy), nil)
 	equal(t, "spans", len(r.spans.Ended()), 1)
+}
+
+func TestEndingsOfBatchesAndDrains(t *testing.T) {
+	r, done := newRig(), make(chan struct{})
+	close(done)
+	_, _ = retry.Batch(t.Context(), []int{1, 2}, func(context.Context, []int) ([]error, error) {
+		return []error{nil, errSecret}, nil
+	}, retryotel.New(r.Settings), retry.DrainOn(done))
+	equal(t, "a call that ended by draining", slices.ContainsFunc(r.metrics(t), func(m string) bool {
+		return strings.Contains(m, "retry.call.ending=draining")
+	}), true)
 }

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"math"
 	"reflect"
-	"slices"
 
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/metric"
@@ -34,20 +33,38 @@ func Watch(s Settings, name string, of ...retry.Option) (stop func() error, _ er
 		return nil, err
 	}
 	if len(of) == 0 {
-		return nil, invalid("there is nothing to watch; pass a breaker, a budget or a throttle")
+		return nil, invalid("there is nothing to watch; pass a breaker, a budget, a throttle, or a policy that has one")
 	}
 	var all []gauge
+	watched := map[reflect.Type]bool{}
 	for i, opt := range of {
-		own := gaugesOf(opt)
-		if own == nil {
-			return nil, invalid(fmt.Sprintf("option %d is a %T; pass a breaker, a budget or a throttle itself", i+1, opt))
+		guards := guardsOf(opt)
+		if len(guards) == 0 {
+			return nil, invalid(fmt.Sprintf("option %d is a %T that has no guard; pass a breaker, a budget, a throttle, or a policy that has one", i+1, opt))
 		}
-		if slices.ContainsFunc(of[:i], func(o retry.Option) bool { return reflect.TypeOf(o) == reflect.TypeOf(opt) }) {
-			return nil, invalid(fmt.Sprintf("option %d is a second %T; watch it under another name", i+1, opt))
+		for _, guard := range guards {
+			if watched[reflect.TypeOf(guard)] {
+				return nil, invalid(fmt.Sprintf("option %d gives a second %T; watch it under another name", i+1, guard))
+			}
+			watched[reflect.TypeOf(guard)] = true
+			all = append(all, gaugesOf(guard)...)
 		}
-		all = append(all, own...)
 	}
 	return register(s.meter(), dependencyKey.String(name), all)
+}
+
+// guardsOf returns opt if that is a guard, and the last guard of each kind if it is a policy.
+func guardsOf(opt retry.Option) (guards []retry.Option) {
+	if b := breaker.Of(opt); b != nil {
+		guards = append(guards, b)
+	}
+	if b := budget.Of(opt); b != nil {
+		guards = append(guards, b)
+	}
+	if t := throttle.Of(opt); t != nil {
+		guards = append(guards, t)
+	}
+	return guards
 }
 
 func invalid(advice string) error {

@@ -31,7 +31,7 @@ func Example() {
 		if retry.Do(context.Background(), func(context.Context) error {
 			attempts++
 			if fake.Now().Before(back) {
-				return errRefused
+				return errors.New("connection refused")
 			}
 			return nil
 		}, orders, stop.Never(), wait.None(), retry.WithClock(fake)) != nil {

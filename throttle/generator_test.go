@@ -160,7 +160,8 @@ func (s *generated) situation() traffic.Situation {
 
 func (s *generated) serve(judges []func(arrival) answer, a arrival) (time.Duration, error) {
 	for _, judge := range judges {
-		switch answer := judge(a); answer.kind {
+		answer := judge(a)
+		switch answer.kind {
 		case hung:
 			return time.Hour, nil
 		case broken:

@@ -38,7 +38,8 @@ var refusedStream = regexp.MustCompile(`^stream error: stream ID \d+; REFUSED_ST
 func faultIn(err error) Fault {
 	fault := Other
 	errtree.Any(err, func(err error) bool {
-		switch message := strings.TrimPrefix(errtree.OwnMessage(err), "http2: Transport: cannot retry err ["); {
+		message := strings.TrimPrefix(errtree.OwnMessage(err), "http2: Transport: cannot retry err [")
+		switch {
 		case message == netfault.CannotRewind:
 			fault = BodyNeeded
 		case strings.HasPrefix(message, "http2: Transport received Server's graceful shutdown GOAWAY"),

@@ -1,0 +1,63 @@
+package bench
+
+import (
+	"context"
+	"fmt"
+	"iter"
+	"testing"
+
+	"github.com/retrying/retrying/retry"
+)
+
+// BenchmarkWrapFunc is a success of a function with a context, an argument and a result.
+func BenchmarkWrapFunc(b *testing.B) {
+	ctx, get := b.Context(), func(_ context.Context, id int) (int, error) { return id, nil }
+	plain := retry.Wrap(new(work).get, retry.Standard())
+	typed, reflected := retry.WrapArg(get, retry.Standard()), retry.WrapFunc(get, retry.Standard())
+	measureEach(b,
+		contender{"Wrap", func() error { _, err := plain(); return err }},
+		contender{"WrapArg", func() error { _, err := typed(ctx, 1); return err }},
+		contender{"WrapFunc", func() error { _, err := reflected(ctx, 1); return err }},
+	)
+}
+
+// BenchmarkBatch makes three attempts. In the first two, every second item fails.
+func BenchmarkBatch(b *testing.B) {
+	policy := retry.MustNew(options(0)...)
+	for _, size := range []int{10_000, 100_000} {
+		items := make([]int, size)
+		send := func(_ context.Context, sent []int) ([]error, error) {
+			if len(sent) <= size/4 {
+				return nil, nil
+			}
+			errs := make([]error, len(sent))
+			for i := 0; i < len(errs); i += 2 {
+				errs[i] = errFlaky
+			}
+			return errs, nil
+		}
+		b.Run(fmt.Sprint("items=", size), func(b *testing.B) {
+			measure(b, func() error { _, err := retry.Batch(b.Context(), items, send, policy); return err })
+		})
+	}
+}
+
+// BenchmarkSeq reads a whole stream of integers.
+func BenchmarkSeq(b *testing.B) {
+	for _, length := range []int{10_000, 1_000_000} {
+		values := retry.Seq(b.Context(), func(context.Context, *int) iter.Seq2[int, error] {
+			return func(yield func(int, error) bool) {
+				for i := 0; i < length && yield(i, nil); i++ { //nolint:revive // the condition does the work
+				}
+			}
+		}, retry.Standard())
+		b.Run(fmt.Sprint("values=", length), func(b *testing.B) {
+			measure(b, func() (last error) {
+				for _, err := range values {
+					last = err
+				}
+				return last
+			})
+		})
+	}
+}

@@ -1,0 +1,79 @@
+package integration
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"strconv"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+	"github.com/riverqueue/river"
+
+	"github.com/retrying/retrying/retry"
+)
+
+// These are the workers of docs/queues.md. The tests in queue_test.go run them.
+
+// A history is what the queue stores with each job.
+type history struct {
+	Attempts int
+	First    time.Time // when the first attempt began
+}
+
+func (h *history) step(ctx context.Context, policy *retry.Policy, work func(context.Context) error) (retry.Decision, error) {
+	if h.Attempts == 0 {
+		h.First = time.Now()
+	}
+	elapsed := max(time.Since(h.First), 0) // the clocks of two workers can differ
+	decision, err := policy.Step(ctx, h.Attempts, elapsed, work)
+	h.Attempts = decision.Attempts
+	return decision, err
+}
+
+func workOnRiver[T river.JobArgs](ctx context.Context, job *river.Job[T], policy *retry.Policy, work func(context.Context) error) error {
+	var stored struct{ History history }
+	if err := json.Unmarshal(job.Metadata, &stored); err != nil {
+		return err
+	}
+	decision, failure := stored.History.step(ctx, policy, work)
+	if err := river.MetadataSet(ctx, "history", stored.History); err != nil {
+		return err
+	}
+	switch {
+	case decision.Again:
+		return river.JobSnooze(decision.After) // River counts no attempt for a snooze
+	case failure != nil:
+		return river.JobCancel(failure)
+	}
+	return nil
+}
+
+func workOnJetStream(ctx context.Context, msg jetstream.Msg, histories jetstream.KeyValue, policy *retry.Policy, work func(context.Context) error) error {
+	meta, err := msg.Metadata()
+	if err != nil {
+		return err
+	}
+	var stored history
+	key := strconv.FormatUint(meta.Sequence.Stream, 10)
+	entry, err := histories.Get(ctx, key)
+	if err == nil {
+		err = json.Unmarshal(entry.Value(), &stored)
+	}
+	if err != nil && !errors.Is(err, jetstream.ErrKeyNotFound) {
+		return err // JetStream delivers the message again after AckWait
+	}
+
+	decision, failure := stored.step(ctx, policy, work)
+	value, _ := json.Marshal(stored)
+	if _, err := histories.Put(context.WithoutCancel(ctx), key, value); err != nil {
+		return err
+	}
+	switch {
+	case decision.Again:
+		return msg.NakWithDelay(decision.After)
+	case failure != nil:
+		return msg.TermWithReason(failure.Error())
+	}
+	return msg.Ack()
+}
