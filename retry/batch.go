@@ -97,8 +97,8 @@ func (b *batch) report(itemErrs []error, requestErr error) {
 // on the items that are still pending.
 func (b *batch) judgeItems(itemErrs []error) {
 	c, sent := &b.call, b.pending
-	var retryable []error
-	b.pending = nil
+	retryable := make([]error, 0, len(itemErrs))
+	b.pending = b.pending[:0] // which never overtakes the reading of sent
 	for i, index := range sent {
 		if itemErrs == nil || itemErrs[i] == nil {
 			b.succeeded++
@@ -150,16 +150,15 @@ func (b *batch) end(err error) error {
 	return err
 }
 
-// joinItems returns one error for the errors of one or more items.
+// joinItems returns one error for the errors of one or more items. It keeps the slice.
 func joinItems(errs []error) error {
 	if len(errs) == 1 {
 		return errs[0]
 	}
-	joined := &itemsError{make([]error, len(errs))}
 	for i, err := range errs {
-		joined.errs[i] = nilSafe(err)
+		errs[i] = nilSafe(err)
 	}
-	return joined
+	return &itemsError{errs}
 }
 
 // An itemsError matches the errors of several items. Its message has only the first, since

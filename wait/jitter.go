@@ -20,9 +20,9 @@ func Random(lo, hi time.Duration) Strategy {
 // wait before, or first if that is longer. So each wait lies between first and
 // three times the one before. First must be above 0.
 func Decorrelated(first, limit time.Duration) Strategy {
-	s := growing(decorrelated, first, limit)
-	s.rule.Require(first > 0, "a first wait of 0 never grows; use one above 0")
-	return s
+	w := &spec.Wait{Kind: bounded(decorrelated, first, limit), First: first, Limit: limit}
+	w.Require(first > 0, "a first wait of 0 never grows; use one above 0")
+	return Strategy{w}
 }
 
 var decorrelated = func() *spec.WaitKind {
@@ -76,7 +76,9 @@ func mixture(name string, mix func(d time.Duration, r float64) time.Duration, ar
 
 // jitter returns a strategy of a kind that mixture has made.
 func jitter(s Strategy, kind *spec.WaitKind) Strategy {
-	w := &spec.Wait{Kind: kind, Inner: s.get()}
-	w.Include(w.Inner)
-	return Strategy{w}
+	// With a copy of s, FullJitter(Exponential(…)) is one allocation and not two.
+	both := &struct{ outer, inner spec.Wait }{inner: *s.get()}
+	both.outer = spec.Wait{Kind: kind, Inner: &both.inner}
+	both.outer.Include(&both.inner)
+	return Strategy{&both.outer}
 }

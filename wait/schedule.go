@@ -44,7 +44,9 @@ func Linear(first, step, limit time.Duration) Strategy {
 //
 // Clients that fail together also retry together, unless the strategy is
 // wrapped in [FullJitter].
-func Exponential(first, limit time.Duration) Strategy { return growing(exponential, first, limit) }
+func Exponential(first, limit time.Duration) Strategy {
+	return Strategy{&spec.Wait{Kind: bounded(exponential, first, limit), First: first, Limit: limit}}
+}
 
 var exponential = growth("wait.Exponential", func(first time.Duration, info attempt.Info) time.Duration {
 	return sat.Double(first, earlier(info))
@@ -63,7 +65,9 @@ func ExponentialBy(first, limit time.Duration, factor float64) Strategy {
 
 // Fibonacci waits first times the n-th Fibonacci number, at most limit.
 // Fibonacci(1s, 6s) gives 1s, 1s, 2s, 3s, 5s, 6s.
-func Fibonacci(first, limit time.Duration) Strategy { return growing(fibonacci, first, limit) }
+func Fibonacci(first, limit time.Duration) Strategy {
+	return Strategy{&spec.Wait{Kind: bounded(fibonacci, first, limit), First: first, Limit: limit}}
+}
 
 var fibonacci = growth("wait.Fibonacci", func(first time.Duration, info attempt.Info) time.Duration {
 	return sat.Mul(first, nth(fibonacciNumbers, info))
@@ -106,11 +110,14 @@ func growth(name string, grow func(first time.Duration, info attempt.Info) time.
 	}
 }
 
-// growing returns a strategy of a kind that growth has made.
-func growing(kind *spec.WaitKind, first, limit time.Duration) Strategy {
+// bounded returns a kind that growth has made, or an invalid kind if the bounds are wrong.
+func bounded(kind *spec.WaitKind, first, limit time.Duration) *spec.WaitKind {
+	if 0 <= first && first <= limit {
+		return kind
+	}
 	w := &spec.Wait{Kind: kind, First: first, Limit: limit}
 	requireBounds(w, first, limit)
-	return Strategy{w}
+	return w.Kind
 }
 
 func requireBounds(w *spec.Wait, first, limit time.Duration) {
