@@ -1,4 +1,4 @@
-// Package retrying is the map of a retry toolkit. It has no API of its own.
+// Package retrying lists the packages of a retry toolkit. It has no API of its own.
 //
 // Start with package retry, which decorates a function with a policy:
 //
@@ -12,23 +12,23 @@
 //
 //   - [github.com/retrying/retrying/retry]: decorators, policies, hooks and errors
 //   - [github.com/retrying/retrying/stop]: when to give up
-//   - [github.com/retrying/retrying/wait]: how long to pause
+//   - [github.com/retrying/retrying/wait]: how long to wait between attempts
 //   - [github.com/retrying/retrying/predicate]: which errors and results to retry
-//   - [github.com/retrying/retrying/attempt]: what those three, and hooks, are told
+//   - [github.com/retrying/retrying/attempt]: what stops, waits and hooks are told about an attempt
 //   - [github.com/retrying/retrying/clock]: real time, and fake time for tests
 //
 // For production:
 //
-//   - [github.com/retrying/retrying/retryhttp]: an HTTP client that is safe to retry
+//   - [github.com/retrying/retrying/retryhttp]: an HTTP client that retries what is safe to repeat
 //   - [github.com/retrying/retrying/retrysql]: database transactions
-//   - [github.com/retrying/retrying/throttle]: calls that back off together
-//   - [github.com/retrying/retrying/hedge]: a backup attempt for a slow one
+//   - [github.com/retrying/retrying/throttle]: a queue that finds and keeps to a rate limit
+//   - [github.com/retrying/retrying/hedge]: a second attempt when the first is slow
 //   - [github.com/retrying/retrying/observe]: logs and statistics
 //   - [github.com/retrying/retrying/budget]: a cap on retries as a share of calls
 //   - [github.com/retrying/retrying/breaker]: a circuit breaker
 //   - [github.com/retrying/retrying/keyed]: a policy for each host or tenant
 //   - [github.com/retrying/retrying/config]: a policy from a flag, a variable or a file
-//   - [github.com/retrying/retrying/cmd/retrysim]: what a policy will do, before it ships
+//   - [github.com/retrying/retrying/cmd/retrysim]: a simulator that shows what a policy will do
 //
 // In modules of their own:
 //

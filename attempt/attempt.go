@@ -37,16 +37,16 @@ type Info struct {
 	// rejected it, and nil otherwise.
 	Result any
 
-	// Retryable is the verdict on the outcome. It is true for the last attempt
-	// of a call that gives up, too.
+	// Retryable says whether the outcome is of a kind that the policy retries. So it is
+	// also true for the last attempt of a call that runs out of attempts.
 	Retryable bool
 
 	// LastWait is the wait that came before this attempt.
 	LastWait time.Duration
 
-	// Wait is the wait that would follow this attempt. It is set for stop
-	// conditions and OnRetry hooks. In an OnDone hook it is 0, unless the call
-	// sat out the whole wait and was then denied its next attempt.
+	// Wait is the wait that would follow this attempt. It is set for stop conditions and
+	// OnRetry hooks. In an OnDone hook it is 0, unless the call finished the whole wait
+	// and was then denied its next attempt.
 	Wait time.Duration
 
 	// Rand is the source behind [Info.Random]. Nil means math/rand/v2.
@@ -59,15 +59,15 @@ type Info struct {
 	// Overloaded is set if Err has the mark retry.Overloaded, or asks for a wait.
 	Overloaded bool
 
-	// Queued is how long this attempt waited in throttles and gates. If a call
-	// ends while it waits for an attempt, its OnDone hook sees how long that one
-	// was queued. So the values that OnRetry and OnDone see add up to the whole.
+	// Queued is how long this attempt waited in throttles and gates. If a call ends while
+	// its next attempt is still queued, OnDone sees how long that next attempt was queued.
+	// So the values that OnRetry and OnDone see add up to the total for the call.
 	Queued time.Duration
 }
 
-// FromContext returns the attempt that ctx belongs to, as it was when it began.
-// It finds that of the nearest enclosing call with the option retry.InContext,
-// and reports false if there is none.
+// FromContext returns the Info of the attempt that ctx belongs to, as it was when the
+// attempt began. It uses the nearest enclosing call that has the option
+// retry.InContext, and returns false if there is no such call.
 func FromContext(ctx context.Context) (Info, bool) {
 	if ctx == nil {
 		return Info{}, false
@@ -76,11 +76,11 @@ func FromContext(ctx context.Context) (Info, bool) {
 	return info, ok
 }
 
-// Random draws a number in [0, 1). A draw from Rand that lies outside that
-// range is moved to its nearest end, and NaN counts as 0.
+// Random returns a random number in [0, 1). If Rand returns a number outside that
+// range, Random uses the nearest number inside it. NaN counts as 0.
 //
-// Every random wait strategy draws from here, once for each wait. A custom
-// strategy that does the same can be made repeatable with retry.WithRand.
+// Every random wait strategy calls Random once for each wait. If your own strategy does
+// the same, retry.WithRand makes it repeatable too.
 func (i Info) Random() float64 {
 	if i.Rand == nil {
 		return rand.Float64()

@@ -43,75 +43,75 @@ func (w *work) get() (int, error)                     { return 1, w.run() }
 func (w *work) getCtx(context.Context) (int, error)   { return 1, w.run() }
 
 // A library builds, once, whatever it can reuse, and returns a function that
-// makes one call of up to five attempts, pause apart, that ctx can cancel.
+// makes one call of up to five attempts, delay apart, that ctx can cancel.
 type library struct {
 	name  string
-	build func(ctx context.Context, w *work, pause time.Duration) func() error
+	build func(ctx context.Context, w *work, delay time.Duration) func() error
 }
 
-func options(pause time.Duration) []retry.Option {
-	if pause == 0 {
+func options(delay time.Duration) []retry.Option {
+	if delay == 0 {
 		return []retry.Option{stop.After(attempts)}
 	}
-	return []retry.Option{stop.After(attempts), wait.Fixed(pause)}
+	return []retry.Option{stop.After(attempts), wait.Fixed(delay)}
 }
 
 var libraries = []library{
-	{"retrying", func(ctx context.Context, w *work, pause time.Duration) func() error {
-		call := retry.WrapContext(w.getCtx, options(pause)...)
+	{"retrying", func(ctx context.Context, w *work, delay time.Duration) func() error {
+		call := retry.WrapContext(w.getCtx, options(delay)...)
 		return func() error { _, err := call(ctx); return err }
 	}},
-	{"retrying.Get", func(ctx context.Context, w *work, pause time.Duration) func() error {
-		policy, fn := retry.MustNew(options(pause)...), w.getCtx
+	{"retrying.Get", func(ctx context.Context, w *work, delay time.Duration) func() error {
+		policy, fn := retry.MustNew(options(delay)...), w.getCtx
 		return func() error { _, err := retry.Get(ctx, fn, policy); return err }
 	}},
-	{"eapache", func(ctx context.Context, w *work, pause time.Duration) func() error {
-		r, fn := retrier.New(retrier.ConstantBackoff(attempts-1, pause), nil), w.runCtx
+	{"eapache", func(ctx context.Context, w *work, delay time.Duration) func() error {
+		r, fn := retrier.New(retrier.ConstantBackoff(attempts-1, delay), nil), w.runCtx
 		return func() error { return r.RunCtx(ctx, fn) }
 	}},
-	{"eapache.RunFn", func(ctx context.Context, w *work, pause time.Duration) func() error {
-		r, fn := retrier.New(retrier.ConstantBackoff(attempts-1, pause), nil), w.runCounted
+	{"eapache.RunFn", func(ctx context.Context, w *work, delay time.Duration) func() error {
+		r, fn := retrier.New(retrier.ConstantBackoff(attempts-1, delay), nil), w.runCounted
 		return func() error { return r.RunFn(ctx, fn) }
 	}},
-	{"avast", func(ctx context.Context, w *work, pause time.Duration) func() error {
+	{"avast", func(ctx context.Context, w *work, delay time.Duration) func() error {
 		r, fn := avast.NewWithData[int](avast.Context(ctx), avast.Attempts(attempts),
-			avast.Delay(pause), avast.DelayType(avast.FixedDelay), avast.LastErrorOnly(true)), w.get
+			avast.Delay(delay), avast.DelayType(avast.FixedDelay), avast.LastErrorOnly(true)), w.get
 		return func() error { _, err := r.Do(fn); return err }
 	}},
-	{"cenkalti", func(ctx context.Context, w *work, pause time.Duration) func() error {
+	{"cenkalti", func(ctx context.Context, w *work, delay time.Duration) func() error {
 		opts, fn := []backoff.RetryOption{
-			backoff.WithBackOff(backoff.NewConstantBackOff(pause)), backoff.WithMaxTries(attempts), backoff.WithMaxElapsedTime(0),
+			backoff.WithBackOff(backoff.NewConstantBackOff(delay)), backoff.WithMaxTries(attempts), backoff.WithMaxElapsedTime(0),
 		}, w.get
 		return func() error { _, err := backoff.Retry(ctx, fn, opts...); return err }
 	}},
-	{"sethvargo", func(ctx context.Context, w *work, pause time.Duration) func() error {
+	{"sethvargo", func(ctx context.Context, w *work, delay time.Duration) func() error {
 		w.err = sethvargo.RetryableError(w.err)
-		schedule, fn := sethvargo.WithMaxRetries(attempts-1, func(uint64) (time.Duration, bool) { return pause, false }), w.getCtx
+		schedule, fn := sethvargo.WithMaxRetries(attempts-1, func(uint64) (time.Duration, bool) { return delay, false }), w.getCtx
 		return func() error {
 			_, err := sethvargo.DoValue(ctx, schedule, fn)
 			return err
 		}
 	}},
-	{"failsafe", func(ctx context.Context, w *work, pause time.Duration) func() error {
-		policy := retrypolicy.NewBuilder[int]().WithMaxAttempts(attempts).WithDelay(pause).Build()
+	{"failsafe", func(ctx context.Context, w *work, delay time.Duration) func() error {
+		policy := retrypolicy.NewBuilder[int]().WithMaxAttempts(attempts).WithDelay(delay).Build()
 		executor, fn := failsafe.With(policy).WithContext(ctx), w.get
 		return func() error { _, err := executor.Get(fn); return err }
 	}},
-	{"for", func(ctx context.Context, w *work, pause time.Duration) func() error {
+	{"for", func(ctx context.Context, w *work, delay time.Duration) func() error {
 		fn := w.getCtx
-		return func() error { return forLoop(ctx, fn, pause) }
+		return func() error { return forLoop(ctx, fn, delay) }
 	}},
 }
 
 // forLoop is the floor: what one would write without a library.
-func forLoop(ctx context.Context, fn func(context.Context) (int, error), pause time.Duration) error {
+func forLoop(ctx context.Context, fn func(context.Context) (int, error), delay time.Duration) error {
 	for n := 1; ctx.Err() == nil; n++ {
 		if _, err := fn(ctx); err == nil || n == attempts {
 			return err
 		}
-		if pause > 0 {
+		if delay > 0 {
 			select {
-			case <-time.After(pause):
+			case <-time.After(delay):
 			case <-ctx.Done():
 			}
 		}

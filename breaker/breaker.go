@@ -1,8 +1,10 @@
-// Package breaker stops calls to a dependency that keeps failing, and lets them
-// through again once it has recovered.
+// Package breaker is a circuit breaker. It stops the calls to a dependency that keeps
+// failing, and lets them through again once the dependency has recovered.
 //
-// A [Breaker] is a retry.Option. Make one for each dependency and give it to
-// every policy that calls that dependency.
+// A [Breaker] is a retry.Option. Make one for each dependency, and give it to every
+// policy that calls that dependency:
+//
+//	orders := retry.MustNew(retry.Standard(), breaker.New(breaker.Settings{}))
 package breaker
 
 import (
@@ -15,8 +17,8 @@ import (
 	"github.com/retrying/retrying/internal/spec"
 )
 
-// ErrOpen is the reason when a call gives up because its breaker is open, or is
-// half-open with all of its probes taken.
+// ErrOpen is the reason when a call gives up because its breaker is open. It is also
+// the reason when the breaker is half-open and has already let its probes through.
 var ErrOpen = errors.New("circuit breaker is open")
 
 // Settings configure a [Breaker]. A zero field takes its default. A negative
@@ -33,36 +35,36 @@ type Settings struct {
 	// Cooldown is how long the breaker stays open. The default is 30s.
 	Cooldown time.Duration
 
-	// Probes is the number of attempts let through when half-open. All must
-	// succeed for the breaker to close. The default is 1.
+	// Probes is the number of attempts that a half-open breaker lets through. All of them
+	// must succeed for the breaker to close. The default is 1.
 	Probes int
 
-	// IsFailure judges an attempt. What is not a failure is a success, since the
-	// dependency answered. By default a failure is a retryable error or an
-	// expired deadline, so a rejected result or a "not found" is a success.
+	// IsFailure says whether an attempt counts as a failure. Any other attempt counts as a
+	// success, because the dependency has answered. By default, a failure is a retryable
+	// error or an expired deadline. So a rejected result and a "not found" are successes.
 	//
-	// An attempt that panicked, or that failed because its caller cancelled it,
-	// counts as neither, and one that made progress as a success; IsFailure is not
-	// asked about those. An error such as "no such host" is never a success.
+	// IsFailure is not asked about every attempt. An attempt that panicked, or that its
+	// caller cancelled, is not counted. An attempt that reported progress is a success. An
+	// error such as "no such host" is never counted as a success.
 	IsFailure func(attempt.Info) bool
 
-	// OnChange, if set, hears of each change of state, in order and one at a
-	// time. It runs on the goroutine of some call, or of Reset or ForceOpen, and
-	// may use the breaker.
+	// OnChange, if set, is called for each change of state, in order and one call at a
+	// time. It runs on the goroutine of a retried call, or on the goroutine that called
+	// Reset or ForceOpen. It may use the breaker.
 	OnChange func(from, to State)
 }
 
-// A Breaker counts the outcomes of attempts, and refuses attempts with
-// [ErrOpen] while it is open. The outcome of an attempt that began before the
-// latest change of state is ignored.
+// A Breaker counts the outcomes of attempts, and refuses attempts with [ErrOpen] while
+// it is open. It ignores the outcome of an attempt that began before its latest change
+// of state.
 //
-// Nested calls may share a breaker. While it is closed, each counts its own
-// attempts. While it is half-open, the outer attempt passes its probe on to the
-// inner one, which is the one that reaches the dependency.
+// Nested calls may share a breaker. While the breaker is closed, it counts the attempts
+// of the outer and the inner call. While it is half-open, the outer attempt passes its
+// probe on to the inner attempt, because only the inner attempt reaches the dependency.
 //
-// A Breaker is safe for concurrent use. It has no goroutine and no clock: it
-// takes the time from the policy of each call, so the policies that share one
-// should share a clock. The zero value is invalid.
+// A Breaker is safe for concurrent use, and starts no goroutine. It takes the time from
+// the policy of each call, so policies that share a breaker should share a clock too.
+// The zero value is invalid.
 type Breaker struct{ circuit *circuit }
 
 // New returns a closed breaker.
@@ -85,8 +87,9 @@ func (b *Breaker) State() State {
 	return b.circuit.current().state()
 }
 
-// OpenUntil returns when the cooldown ends, on the clock of the policy, which suits
-// a Retry-After. It is zero if the breaker is closed, half-open or forced open.
+// OpenUntil returns the time at which the cooldown ends, on the policy's clock. You can
+// send it to your own clients as a Retry-After. It is the zero time if the breaker is
+// closed, half-open or forced open.
 func (b *Breaker) OpenUntil() time.Time {
 	if !b.made() {
 		return time.Time{}
@@ -101,15 +104,16 @@ func (b *Breaker) ForceOpen() {
 	}
 }
 
-// Reset closes the breaker and forgets all attempts, those in flight too.
+// Reset closes the breaker and forgets all attempts. It also ignores the outcomes of
+// the attempts that are in flight.
 func (b *Breaker) Reset() {
 	if b.made() {
 		b.circuit.reset()
 	}
 }
 
-// Of returns the last breaker of a *retry.Policy, or nil if it has none. It reaches
-// one that package keyed or config has made.
+// Of returns the last breaker of a *retry.Policy, or nil if the policy has none. Use it
+// to reach a breaker that package keyed or config has made.
 func Of(policy interface{ Apply(*spec.Spec) }) *Breaker {
 	all := spec.LayerOf(policy).Breakers
 	if len(all) == 0 {

@@ -100,8 +100,8 @@ func TestBreakerAgreesWithAPlainModel(t *testing.T) {
 			"begin":  begin,
 			"call":   func(t *rapid.T) { begin(t); finish(t) },
 			"finish": finish,
-			"pause": func(t *rapid.T) {
-				d := time.Duration(rapid.IntRange(1, 3).Draw(t, "pause"))
+			"idle": func(t *rapid.T) {
+				d := time.Duration(rapid.IntRange(1, 3).Draw(t, "idle"))
 				r.clock.Advance(d)
 				m.openFor += d
 			},

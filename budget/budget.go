@@ -1,8 +1,10 @@
-// Package budget caps retries at a share of all calls, so that a failing
-// dependency does not get several times its usual load.
+// Package budget limits retries to a share of all calls, so that a failing dependency
+// does not get several times its usual load.
 //
-// A [Budget] is a retry.Option. Make one for each dependency and give it to
-// every policy that calls that dependency.
+// A [Budget] is a retry.Option. Make one for each dependency, and give it to every
+// policy that calls that dependency:
+//
+//	orders := retry.MustNew(retry.Standard(), budget.New(budget.Settings{}))
 package budget
 
 import (
@@ -27,22 +29,24 @@ type Settings struct {
 	// saved up. The default is 10.
 	Burst int
 
-	// PerSecond is the number of tokens that each second earns, for callers too
-	// quiet to earn enough through Ratio. The default is 0.
+	// PerSecond is the number of tokens that each second earns. It is for a program that
+	// makes too few calls to earn enough through Ratio. The default is 0.
 	PerSecond float64
 }
 
-// A Budget holds tokens for retries. A retry costs one, taken when that retry
-// is scheduled; a call that finds none gives up at once with [ErrSpent]. First
-// attempts are never refused. So over any span of time,
+// A Budget holds tokens for retries. Each retry costs one token, which is taken when
+// the retry is scheduled. A call that finds no token gives up at once with [ErrSpent].
+// First attempts are never refused. So over any span of time,
 //
 //	retries <= Burst + Ratio·calls + PerSecond·seconds
 //
-// apart from those that follow, or lead to, an attempt that made retry.Progress.
+// This bound does not count the retries just before and just after an attempt that
+// reported retry.Progress. Nor does it hold for Policy.Step, where a spent budget does
+// not end a job.
 //
-// A Budget is safe for concurrent use. It has no goroutine and no clock: it
-// takes the time from the policy of each call, so the policies that share one
-// should share a clock. The zero value is invalid.
+// A Budget is safe for concurrent use, and starts no goroutine. It takes the time from
+// the policy of each call, so policies that share a budget should share a clock too.
+// The zero value is invalid.
 type Budget struct{ account *account }
 
 // New returns a full budget.
@@ -69,8 +73,8 @@ func (b *Budget) Tokens() float64 {
 	return b.account.tokens()
 }
 
-// Of returns the last budget of a *retry.Policy, or nil if it has none. It reaches
-// one that package keyed or config has made.
+// Of returns the last budget of a *retry.Policy, or nil if the policy has none. Use it
+// to reach a budget that package keyed or config has made.
 func Of(policy interface{ Apply(*spec.Spec) }) *Budget {
 	all := spec.LayerOf(policy).Budgets
 	if len(all) == 0 {

@@ -69,12 +69,12 @@ func TestFractionsAddUpToWholeTokens(t *testing.T) {
 func TestTimeEarnsTokensUpToBurst(t *testing.T) {
 	b, c := budget.New(budget.Settings{Ratio: 1e-12, Burst: 5, PerSecond: 0.5}), clock.NewFake()
 	for _, tt := range []struct {
-		pause   time.Duration
+		idle    time.Duration
 		retries int
 	}{{0, 5}, {time.Second, 0}, {3 * time.Second, 2}, {time.Hour, 5}} {
-		c.Advance(tt.pause)
+		c.Advance(tt.idle)
 		n, _ := attempts(99, b, retry.WithClock(c))
-		testkit.Equal(t, fmt.Sprint("retries after ", tt.pause), n-1, tt.retries)
+		testkit.Equal(t, fmt.Sprint("retries after ", tt.idle), n-1, tt.retries)
 	}
 	n, _ := attempts(99, b, retry.WithClock(clock.NewFake()))
 	testkit.Equal(t, "retries on a clock that is behind", n-1, 0)
@@ -128,7 +128,7 @@ func TestRetriesStayWithinTheBoundOverEverySpan(t *testing.T) {
 		b, c := budget.New(s), clock.NewFake()
 		start, marks := c.Now(), []mark{{}}
 		for calls := range rapid.IntRange(1, 30).Draw(t, "calls") {
-			c.Advance(time.Duration(rapid.IntRange(0, 5000).Draw(t, "pause")) * time.Millisecond)
+			c.Advance(time.Duration(rapid.IntRange(0, 5000).Draw(t, "idle")) * time.Millisecond)
 			retries := marks[len(marks)-1].retries
 			marks = append(marks, mark{retries, float64(calls), c.Now().Sub(start).Seconds()})
 			n, _ := attempts(rapid.IntRange(0, 8).Draw(t, "failures"), b, wait.Fixed(time.Second/4), retry.WithClock(c))

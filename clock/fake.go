@@ -31,8 +31,8 @@ type sleepRun struct {
 	count int
 }
 
-// NewFake returns a clock whose Sleep moves the time itself and returns at
-// once, so a test of any schedule needs no second goroutine.
+// NewFake returns a clock whose Sleep moves the time forward and returns at once. So a
+// test of any schedule takes no real time and needs no second goroutine.
 func NewFake() *Fake { return &Fake{} }
 
 // NewManual returns a clock whose Sleep blocks until [Fake.Advance] has moved
@@ -46,9 +46,9 @@ func (f *Fake) Now() time.Time {
 	return f.nowLocked()
 }
 
-// Sleep records d and waits for it in fake time; a d of 0 or less is over at
-// once. It returns ctx.Err() if ctx ends first. When Sleep moves the time
-// itself and a timer on the way ends ctx, the time stops at that timer.
+// Sleep records d and waits for d in fake time. If d is 0 or less, it returns at once.
+// If ctx ends first, it returns ctx.Err(). On a clock from [NewFake], a timer may end
+// ctx while Sleep moves the time. The time then stops at that timer.
 func (f *Fake) Sleep(ctx context.Context, d time.Duration) error {
 	if ctx == nil {
 		return errNilContext

@@ -1,11 +1,14 @@
-// Package config reads a retry policy from a flag, an environment variable or
-// a file:
+// Package config reads a retry policy from a flag, an environment variable or a file.
+// The settings are text such as
 //
 //	attempts=5 base_delay=100ms max_delay=10s jitter=full
 //
-// A [Retry] is a flag.Value and an encoding.TextUnmarshaler. From JSON it reads
-// that text as a string, or an object with the same keys, and likewise from YAML,
-// TOML and viper. [Parse] gives the rules.
+// [Parse] reads that text into a [Retry], and [Retry.Policy] makes the policy. A *Retry
+// is also a flag.Value and an encoding.TextUnmarshaler. In JSON, YAML, TOML and viper,
+// the settings can be that text as a string, or a mapping with the same keys.
+//
+// [Retry.Over] lays a tenant's settings over the defaults. [Retry.Reload] applies new
+// settings in a running program.
 //
 // Every error of this package matches [retry.ErrInvalidPolicy].
 package config
@@ -22,75 +25,79 @@ import (
 	"github.com/retrying/retrying/wait"
 )
 
-// Unlimited is the value of Attempts for no limit, attempts=unlimited in the text.
-// A time limit still holds.
+// Unlimited is the value of Attempts for no limit on attempts. In the text it is
+// attempts=unlimited. A time limit still applies.
 const Unlimited = math.MaxInt
 
-// Retry is the settings of a policy. A zero field keeps the value of
-// [retry.Standard], so a missing setting never lifts a limit.
+// Retry holds the settings of a policy. A field that is zero keeps the value of
+// [retry.Standard], so a missing setting never removes a limit.
 //
-// Reading text or JSON into a Retry replaces all of it: a key that is left out
-// goes back to zero. A YAML, TOML or mapstructure mapping changes only the keys
+// Reading text or JSON into a Retry replaces all of its fields, so a key that is left
+// out goes back to zero. A YAML, TOML or mapstructure mapping changes only the keys
 // that it has. If the reading fails, the Retry is unchanged.
 type Retry struct {
-	// Attempts is the most attempts, the first included, or [Unlimited].
-	// Key attempts; default 6.
+	// Attempts is the most attempts, including the first, or [Unlimited]. Its key is
+	// attempts, and the default is 6.
 	Attempts int
 
-	// MaxElapsed is a time limit as in [stop.Within], on top of Attempts.
-	// Key max_elapsed; default none.
+	// MaxElapsed is a time limit as in [stop.Within], which applies as well as Attempts.
+	// Its key is max_elapsed. By default there is no time limit.
 	MaxElapsed time.Duration
 
-	// BaseDelay is the first wait, before jitter. Key base_delay; default 1s, or
-	// MaxDelay if that is lower.
+	// BaseDelay is the first wait, before jitter. Its key is base_delay. The default is
+	// 1s, or MaxDelay if that is lower.
 	BaseDelay time.Duration
 
-	// MaxDelay is the longest wait. Key max_delay; default 1m, or BaseDelay if
-	// that is higher.
+	// MaxDelay is the longest wait. Its key is max_delay. The default is 1m, or BaseDelay
+	// if that is higher.
 	MaxDelay time.Duration
 
-	// Factor is how much each wait grows, 1 or more. It cannot be set with
-	// decorrelated jitter. Key factor; default 2.
+	// Factor is what each wait is multiplied by to give the next, and must be 1 or more.
+	// It cannot be set with decorrelated jitter. Its key is factor, and the default is 2.
 	Factor float64
 
-	// Jitter is "full", "equal", "decorrelated", "none", or a percentage such as
-	// "20%", which acts as [wait.JitterBy]. Key jitter; default full.
+	// Jitter is "full", "equal", "decorrelated", "none", or a percentage such as "20%",
+	// which acts as [wait.JitterBy]. Its key is jitter, and the default is "full".
 	Jitter string
 
-	// Timeout bounds each attempt, as [retry.AttemptTimeout] does. Key timeout;
-	// default none.
+	// Timeout limits each attempt, as [retry.AttemptTimeout] does. Its key is timeout. By
+	// default there is no timeout.
 	Timeout time.Duration
 
-	// MaxHint is the longest wait that an error may ask for, as [retry.MaxHint].
-	// Key max_hint; default 2m.
+	// MaxHint is the longest wait that an error may ask for, as in [retry.MaxHint]. Its
+	// key is max_hint, and the default is 2m.
 	MaxHint time.Duration
 
-	// Throttle is "on" or "off". Any other key of the throttle switches it on too.
-	// Key throttle; default off.
+	// Throttle is "on" or "off". Setting Rate or ThrottleMaxWait switches the throttle on
+	// too. Its key is throttle, and the default is "off".
 	Throttle string
 
-	// Rate is the throttle's limit, such as "10/s", "60/min" or "5000/h". Key rate;
-	// default none.
+	// Rate is the throttle's rate limit, such as "10/s", "60/min" or "5000/h". Its key is
+	// rate. By default there is no limit.
 	Rate string
 
-	// ThrottleMaxWait is the throttle's MaxWait. Key throttle_max_wait; default 2m.
+	// ThrottleMaxWait is the longest time that a call may wait in the throttle. Its key is
+	// throttle_max_wait, and the default is 2m.
 	ThrottleMaxWait time.Duration
 
-	// Breaker is "on" or "off". Any other key of the breaker switches it on too.
-	// Key breaker; default off.
+	// Breaker is "on" or "off". Setting one of the three fields below switches the circuit
+	// breaker on too. Its key is breaker, and the default is "off".
 	Breaker string
 
-	// BreakerFailures is the failures that open the breaker. Key breaker_failures; default 5.
+	// BreakerFailures is the number of failures that open the breaker. Its key is
+	// breaker_failures, and the default is 5.
 	BreakerFailures int
 
-	// BreakerWindow is the attempts among which they count. Key breaker_window;
-	// default BreakerFailures.
+	// BreakerWindow is the number of recent attempts among which the failures are counted.
+	// Its key is breaker_window, and the default is BreakerFailures.
 	BreakerWindow int
 
-	// BreakerCooldown is how long it stays open. Key breaker_cooldown; default 30s.
+	// BreakerCooldown is how long the breaker stays open. Its key is breaker_cooldown, and
+	// the default is 30s.
 	BreakerCooldown time.Duration
 
-	// Budget is the ratio of a retry budget, such as "10%". Key budget; default none.
+	// Budget is the ratio of a retry budget, such as "10%". Its key is budget. By default
+	// there is no budget.
 	Budget string
 }
 
@@ -100,13 +107,15 @@ func (r Retry) Policy() (*retry.Policy, error) {
 	return r.Reload(nil)
 }
 
-// Layer returns a policy with only the settings that were given, to lay over a
-// policy from code. Any one of BaseDelay, MaxDelay, Factor and Jitter sets the
-// whole wait, with the defaults for the others. By itself, a layer may have no
-// limit at all.
+// Layer returns a policy with only the settings that were given. Lay it over a policy
+// that you have built in code. By itself, such a layer may have no limit at all.
 //
-// Each call makes a new throttle, breaker and budget, so call it once for each
-// dependency. They add to those made in code, and never replace one.
+// If any of BaseDelay, MaxDelay, Factor and Jitter is set, the layer replaces the whole
+// wait, and uses the defaults for those of the four that are not set.
+//
+// Each call makes a new throttle, circuit breaker and budget, so call Layer once for
+// each dependency. These guards apply as well as the guards made in code, and never
+// replace them.
 func (r Retry) Layer() (*retry.Policy, error) { return r.layer(new(spec.Layer)) }
 
 // layer takes the guards that have not changed from old.

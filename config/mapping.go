@@ -12,11 +12,12 @@ import (
 	"github.com/retrying/retrying/retry"
 )
 
-// UnmarshalYAML reads a string in the form of [Parse], or a mapping with the
-// same keys. It serves gopkg.in/yaml.v3 and github.com/goccy/go-yaml.
+// UnmarshalYAML reads a string in the form of [Parse], or a mapping with the same keys.
+// It works with gopkg.in/yaml.v3 and github.com/goccy/go-yaml.
 //
-// A mapping changes only the keys that it has, and there a 0 means "not set".
-// A null changes nothing. A guard that it switches off loses its other keys.
+// A mapping changes only the keys that it has. In a mapping, a value of 0 means "not
+// set", and a null changes nothing. If the mapping switches the breaker or the throttle
+// off, the other keys of that guard are cleared.
 func (r *Retry) UnmarshalYAML(unmarshal func(any) error) error {
 	if unmarshal == nil {
 		return refuse("the function to read YAML with is nil")
@@ -31,9 +32,9 @@ func (r *Retry) UnmarshalYAML(unmarshal func(any) error) error {
 // UnmarshalTOML is like [Retry.UnmarshalYAML], for github.com/BurntSushi/toml.
 func (r *Retry) UnmarshalTOML(value any) error { return r.decode(value) }
 
-// UnmarshalMapstructure is like [Retry.UnmarshalYAML], for viper and koanf on
-// mapstructure 2.5 or later. It also takes a Retry or a *Retry, as their hooks
-// make from text.
+// UnmarshalMapstructure is like [Retry.UnmarshalYAML], for viper and koanf with
+// mapstructure 2.5 or later. It also accepts a Retry or a *Retry, which their decode
+// hooks make from text.
 func (r *Retry) UnmarshalMapstructure(value any) error { return r.decode(value) }
 
 // decode reads what a decoder has made of a part of a file.

@@ -24,9 +24,9 @@ import (
 // out of range, every call fails with an error that matches
 // [retry.ErrInvalidPolicy].
 type Settings struct {
-	// Delay is the time before each extra attempt. Zero means that it is learned,
-	// as the Quantile of recent latencies. Nothing is hedged until there are
-	// enough of those: 2/(1 − Quantile), and at least 20.
+	// Delay is the time before each extra attempt. If it is zero, the hedger learns it as
+	// the Quantile of recent latencies. The hedger then starts no extra attempt until it
+	// has seen 2/(1 − Quantile) calls, and at least 20.
 	Delay time.Duration
 
 	// Quantile lies between 0 and 1. The default, 0.95, hedges the slowest call in twenty.

@@ -12,25 +12,27 @@ import (
 	"github.com/retrying/retrying/internal/nested"
 )
 
-// Wrap returns fn decorated to hedge by h. Each attempt runs on a goroutine of
-// its own.
+// Wrap returns a function that calls fn, and starts extra attempts as h says. Each
+// attempt runs on a goroutine of its own.
 //
-// The first success wins and the others are cancelled; the call does not wait
-// for them. A failure never beats an attempt that is still running. When none
-// is, the call returns the failure at once, and leaves the rest to a retry
-// policy around it, which sees one attempt. If the context ends first, the call
-// returns its error.
+// The first success wins. The other attempts are cancelled, and the call does not wait
+// for them. A failure does not end the call while another attempt is running. When no
+// attempt is running, the call returns the failure at once. A retry policy around the
+// call then decides what follows, and sees the whole call as one attempt. If the
+// context ends first, the call returns the context's error.
 //
-// What any attempt has said holds for all. Once one asks for a wait, or is marked
-// retry.Overloaded, Permanent or Abort, no further attempt starts, and an error of
-// the call holds that error too.
+// No further attempt starts once an attempt has asked for a wait, or has returned an
+// error marked retry.Overloaded, retry.Permanent or retry.Abort. If the call then
+// fails, its error also holds that attempt's error.
 //
-// The winner's context ends when the call returns, so fn must finish reading
-// what lives on it. A loser's successful result goes to discard, exactly once,
-// on the loser's goroutine. Discard may be nil.
+// The winner's context ends when the call returns. So fn must finish reading anything
+// that depends on that context. If an attempt succeeds but has lost, its result is
+// passed to discard, exactly once and on that attempt's goroutine. The function discard
+// may be nil.
 //
-// A panic in fn comes up on the caller's goroutine. Its own stack is written to the
-// standard logger, which is all that happens if the call has returned by then.
+// If fn panics, the call panics on the caller's goroutine, and the original stack is
+// written to the standard logger. If the call has already returned, the panic is only
+// logged.
 func Wrap[T any](fn func(context.Context) (T, error), h *Hedger, discard func(T)) func(context.Context) (T, error) {
 	err := h.usable()
 	if err == nil && fn == nil {

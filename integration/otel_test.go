@@ -68,7 +68,10 @@ func TestSpansUnderRetryHTTPWithOtelHTTPBeneath(t *testing.T) {
 func TestSpansUnderRetryGRPC(t *testing.T) {
 	var calls atomic.Int32
 	server, listener := grpc.NewServer(grpc.InTapHandle(func(ctx context.Context, _ *tap.Info) (context.Context, error) {
-		return ctx, map[int32]error{1: status.Error(codes.Unavailable, "down")}[calls.Add(1)%2]
+		if calls.Add(1)%2 == 1 {
+			return ctx, status.Error(codes.Unavailable, "down")
+		}
+		return ctx, nil
 	})), must(net.Listen("tcp", "127.0.0.1:0"))
 	healthpb.RegisterHealthServer(server, health.NewServer())
 	go func() { _ = server.Serve(listener) }()

@@ -1,10 +1,11 @@
-// Package keyed keeps a policy for each key, such as a breaker and a throttle for
-// each host, and never more than so many.
+// Package keyed keeps a policy for each key, such as a host or a tenant. Each key can
+// then have a circuit breaker and a throttle of its own. The number of keys is limited,
+// so memory stays bounded.
 //
-//	hosts := keyed.New(10_000, func(host string) (*retry.Policy, error) {
-//		return retry.New(retry.Name(host), breaker.New(breaker.Settings{}))
+//	tenants := keyed.New(10_000, func(tenant string) (*retry.Policy, error) {
+//		return retry.New(retry.Standard(), retry.Name(tenant), breaker.New(breaker.Settings{}))
 //	})
-//	transport.PolicyFor = func(r *http.Request) *retry.Policy { return hosts.For(hostOf(r)) }
+//	err := retry.Do(ctx, send, tenants.For("acme"))
 package keyed
 
 import (
@@ -19,13 +20,15 @@ import (
 	"github.com/retrying/retrying/retry"
 )
 
-// Policies builds a policy for each key on first use, and keeps it.
+// Policies builds a policy for each key when the key is first used, and keeps that
+// policy.
 //
-// To make room it drops the key that was used least recently, but passes over a few
-// that are in trouble: their breaker is cooling down or forced open, or their
-// throttle is paused, has waiters or has slowed down lately.
+// To make room for a new key, it drops the key that was used least recently. It first
+// passes over up to eight keys that are in trouble. A key is in trouble if its circuit
+// breaker is cooling down or forced open, or if its throttle has waiting calls, is
+// paused or has slowed down lately.
 //
-// It is safe for concurrent use. The zero value is invalid.
+// Policies is safe for concurrent use. The zero value is invalid.
 type Policies[K comparable] struct {
 	max   int
 	build func(K) (*retry.Policy, error)
@@ -47,17 +50,18 @@ type entry[K comparable] struct {
 // would make two busy keys evict each other once the rest are in trouble.
 const mostSpared = 8
 
-// New returns a set that holds at most limit policies. Build runs with no lock held
-// that another key needs.
+// New returns a set that holds at most limit policies. It calls build to make the
+// policy of a key. A slow build does not hold up the callers that ask for other keys.
 func New[K comparable](limit int, build func(K) (*retry.Policy, error)) *Policies[K] {
 	return &Policies[K]{max: limit, build: build, kept: map[K]*list.Element{}, building: map[K]*entry[K]{}}
 }
 
-// For returns the policy of key. Concurrent callers get the same one. A nil policy
-// from build is kept and returned.
+// For returns the policy of key. Concurrent callers get the same policy. If build
+// returns a nil policy, For keeps and returns nil.
 //
-// If build returns an error, or the arguments of [New] were bad, For returns an
-// invalid policy that says so, and keeps nothing.
+// If build returns an error, or the arguments of [New] were bad, For keeps nothing and
+// returns an invalid policy. A call with that policy fails with an error that names the
+// cause, and that wraps the error of build.
 func (p *Policies[K]) For(key K) *retry.Policy {
 	if err := p.check(key); err != nil {
 		return invalid(err)
@@ -125,12 +129,12 @@ func (p *Policies[K]) snapshot() (entries []*entry[K]) {
 	return entries
 }
 
-// Set makes policy the policy of key. If the key is new, Set may drop another key to make
-// room. If the key is not new, Set does not count as a use of it. Calls that have begun
-// keep the policy that they have.
+// Set makes policy the policy of key. If the key is new, Set may drop another key to
+// make room. If the key is not new, Set does not count as a use of it. Calls that have
+// begun keep the policy that they have.
 //
-// Set does nothing for a set or a key for which [Policies.For] returns an invalid policy
-// without building one.
+// Set does nothing if the arguments of [New] were bad, or if the key cannot be a map
+// key. [Policies.For] reports those mistakes.
 func (p *Policies[K]) Set(key K, policy *retry.Policy) {
 	if p.check(key) != nil {
 		return

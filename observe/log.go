@@ -17,10 +17,13 @@ import (
 //	Info   "succeeded after retries"  name, attempt, elapsed, queued
 //	Info   "succeeded after queueing" name, attempt, elapsed, queued
 //
-// A call that succeeds at once writes nothing, unless throttles and gates have held
-// it for over a second. Name and queued are left out if they are zero. Records carry the caller's context, and name as their source
-// the place where the call was made. A nil logger means whatever [slog.Default]
-// is at the time of the record.
+// A call whose first attempt succeeds writes nothing, unless throttles and gates have
+// held it for over a second. The attributes name and queued are left out if they are
+// zero.
+//
+// Each record carries the caller's context, and its source is the place where the call
+// was made. If logger is nil, each record goes to whatever [slog.Default] returns at
+// that time.
 func Log(logger *slog.Logger) retry.Hooks {
 	write := func(ctx context.Context, level slog.Level, message string, info attempt.Info, err error) {
 		if ctx == nil {

@@ -14,9 +14,9 @@ import (
 	"github.com/retrying/retrying/retry"
 )
 
-// Stats counts calls and attempts, and keeps the most recent attempts. It is
-// safe for concurrent use, and is an expvar.Var. The zero value counts, and
-// keeps no attempts.
+// Stats counts calls and attempts, and keeps the most recent attempts. It is safe for
+// concurrent use, and is an expvar.Var. The zero value counts too, but keeps no
+// attempts.
 type Stats struct {
 	keep int
 
@@ -31,7 +31,7 @@ type Snapshot struct {
 	// Calls counts finished calls, and FailedCalls those that ended in an error.
 	Calls, FailedCalls int64
 
-	// Attempts counts finished attempts, and is the sum of the other two. An
+	// Attempts counts finished attempts, and is the sum of Successes and Failures. An
 	// attempt is a failure if it returned an error or its result was rejected.
 	Attempts, Successes, Failures int64
 

@@ -1,18 +1,21 @@
-// Package predicate says which outcomes of an attempt are retried. Every
-// predicate reads as "retry if".
+// Package predicate says which outcomes of an attempt are retried. Read every predicate
+// as "retry if":
 //
-// An [OnError] is asked when the attempt's error is non-nil; without one,
-// every error is retried. An [OnResult] is asked when the error is nil;
-// without one, every result is accepted. Both are a retry.Option, and neither
-// affects the other: a policy with only [Nil] still retries every error. With
-// several of one kind in a list of options, an outcome is retried if any
-// matches.
+//	retry.Get(ctx, findUser, policy, predicate.ErrorIs(errBusy), predicate.Nil())
 //
-// A result predicate is matched to the function's result type before the first
-// attempt. One that cannot apply, such as [Nil] to an int, makes the policy
-// invalid. If the result type is an interface, the predicate looks at the
-// value inside, and is false for a value that it cannot apply to.
+// An [OnError] is asked when the attempt returns an error. If a policy has no OnError,
+// it retries every error. An [OnResult] is asked when the error is nil. If a policy has
+// no OnResult, it accepts every result.
 //
-// A constructor given a bad argument does not panic. It returns a predicate
-// that makes the policy invalid, with a message that says what to change.
+// Both kinds are a retry.Option, and neither affects the other. So a policy with only
+// [Nil] still retries every error. If one list of options has several predicates of a
+// kind, an outcome is retried if any of them matches.
+//
+// A result predicate is checked against the function's result type before the first
+// attempt. A predicate that cannot apply, such as Nil for an int, makes the policy
+// invalid. If the result type is an interface, the predicate looks at the value inside.
+// It does not match a value that it cannot apply to.
+//
+// A constructor does not panic on a bad argument. It returns a predicate that makes the
+// policy invalid, with a message that says what to change.
 package predicate

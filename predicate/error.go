@@ -61,8 +61,8 @@ func Error(match func(error) bool) OnError {
 	})
 }
 
-// None retries no error. With it, a policy retries only the errors that are
-// marked with retry.Later or owned by a retry.On.
+// None retries no error. With None, a policy retries only the errors that are marked
+// with retry.Later or matched by a retry.On.
 func None() OnError { return none }
 
 var none = newOnError(spec.Call("predicate.None"), func(error) bool { return false })

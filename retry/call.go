@@ -9,7 +9,7 @@ import (
 	"github.com/retrying/retrying/internal/timeout"
 )
 
-// A Call is one retried call whose loop is in your hands:
+// A Call is one retried call, for which you write the loop yourself:
 //
 //	call := retry.Begin(ctx, policy)
 //	defer call.Close()
@@ -18,10 +18,10 @@ import (
 //	}
 //	return call.Err()
 //
-// That is all that [Do] does, and every option acts in the same way. A Call is
-// for one goroutine at a time, and must not be copied. The zero value is invalid.
+// This loop is all that [Do] does, so every option acts in the same way. Use a Call
+// from one goroutine at a time, and do not copy it. The zero value is invalid.
 //
-// Adapters, such as those for HTTP and gRPC, also need [Call.Decide],
+// An adapter for a protocol, such as HTTP or gRPC, also needs [Call.Decide],
 // [Call.Fail], [Call.Keep], [Call.Clock] and [Call.Abandon].
 type Call struct {
 	policy   *Policy
@@ -53,9 +53,9 @@ const (
 	waiting       // OnRetry has run
 )
 
-// Begin starts a call under the options. It makes no attempt: [Call.Next] does.
-// If the options are invalid, the call has ended already, with an error that
-// matches [ErrInvalidPolicy].
+// Begin starts a call with the given options. The first attempt starts only with
+// [Call.Next]. If the options are invalid, the call has already ended, with an error
+// that matches [ErrInvalidPolicy].
 func Begin(ctx context.Context, opts ...Option) *Call {
 	c := new(Call) // Begin is small enough to be inlined, which keeps this off the heap
 	c.initFrom(ctx, opts)
@@ -80,9 +80,9 @@ func (c *Call) init(ctx context.Context, p *Policy) {
 	c.policy, c.ctx, c.phase, c.readsClock = p, ctx, ready, p.readsClock
 }
 
-// Next waits out the pause, if one is due, and starts an attempt. It returns
-// false once the call has ended, and ever after. If the attempt before has not
-// been reported, Next ends the call with an error.
+// Next waits, if a wait is due, and then starts an attempt. It returns false once the
+// call has ended. If the previous attempt has not been reported, Next ends the call
+// with an error.
 func (c *Call) Next() bool {
 	switch c.phase {
 	case running:
@@ -99,8 +99,8 @@ func (c *Call) Next() bool {
 	return c.phase == running
 }
 
-// Context returns the context of the latest attempt, or the caller's before the
-// first. It is never nil.
+// Context returns the context of the latest attempt. Before the first attempt, it
+// returns the caller's context. It never returns nil.
 func (c *Call) Context() context.Context {
 	ctx := c.limit.Context()
 	switch {
@@ -112,14 +112,14 @@ func (c *Call) Context() context.Context {
 	return context.Background()
 }
 
-// Report ends the attempt with its error, or nil for a success, and reports
-// whether a retry is due. It runs the hooks, and does not wait.
+// Report ends the attempt with its error, which is nil for a success. It runs the
+// hooks, and returns true if a retry is due. It does not wait.
 //
-// The time from here to Next counts toward the pause, so you can sit that out
-// in a select of your own. Its length is Info().Wait.
+// The time from Report to Next counts toward the wait. So you can do the waiting in a
+// select of your own, for as long as Info().Wait says.
 //
-// Report has no result to show to a result predicate, so it takes one for a
-// mistake: use [Call.Decide].
+// Report has no result to show to a result predicate. If the policy has such a
+// predicate, Report ends the call with an error. Use [Call.Decide] instead.
 func (c *Call) Report(err error) (again bool) {
 	if c.phase == running && len(c.policy.layer.OnResult) > 0 {
 		c.finish(c.policy.invalid(c.policy.layer.OnResult[0].String() + " needs a result, and Call.Report has none; use Call.Decide"))
@@ -133,17 +133,17 @@ func (c *Call) Report(err error) (again bool) {
 	return c.phase == waiting
 }
 
-// Decide ends the attempt with its result and its error, and reports whether a
-// retry is due. It is for adapters, which need more than [Call.Report] offers.
+// Decide ends the attempt with its result and its error, and returns true if a retry is
+// due. It is for adapters, which need more than [Call.Report] offers.
 //
-// If err is nil, the result predicates see result, as they would see a value of
-// an interface type; [Check] tells whether they fit.
+// If err is nil, the result predicates judge result, as they would judge a value of an
+// interface type. [Check] tells whether they fit a given type.
 //
-// If repeat is not nil, it is called when the attempt would be retried. An error
-// from it says why the attempt cannot be repeated, and ends the call with
-// [ErrNotRetryable]. Hooks and breakers still see the failure.
+// If repeat is not nil, Decide calls it when the attempt would be retried. An error
+// from repeat says why the attempt cannot be repeated, and ends the call with
+// [ErrNotRetryable]. Hooks and circuit breakers still see the attempt's failure.
 //
-// Decide leaves OnRetry, and the whole pause, to Next. So when it returns true,
+// The OnRetry hooks and the whole wait are left to Next. So when Decide returns true,
 // you can first free what the failed attempt holds.
 func (c *Call) Decide(result any, err error, repeat func() error) (again bool) {
 	if c.expectReport() {
@@ -156,9 +156,9 @@ func (c *Call) Decide(result any, err error, repeat func() error) (again bool) {
 	return c.phase == decided
 }
 
-// Fail ends the attempt, and the call, with a fault on this side, such as a
-// request that could not be built. It says nothing about the dependency, so
-// breakers and throttles are told nothing. Fail(nil) reports a success.
+// Fail ends the attempt and the call with an error of the caller's own, such as a
+// request that could not be built. Such an error says nothing about the dependency, so
+// circuit breakers and throttles do not count the attempt. Fail(nil) reports a success.
 func (c *Call) Fail(err error) {
 	if c.expectReport() {
 		c.localFault = err != nil
@@ -175,14 +175,13 @@ func (c *Call) expectReport() bool {
 	return c.phase == running
 }
 
-// Keep returns the attempt's context for work whose result lives on after the
-// attempt, such as a response body or a stream. Use it in place of
-// [Call.Context].
+// Keep returns the attempt's context for work whose result lives on after the attempt,
+// such as a response body or a stream. Use it in place of [Call.Context].
 //
-// [AttemptTimeout] ends this context too, but is not its Deadline. Call disarm
-// as soon as the result is there: it stops the timeout, and reports whether it
-// came in time. Reporting the attempt then leaves the context alive. Call
-// release when you are done with the result, or drop it.
+// [AttemptTimeout] ends this context too, but the context's Deadline method does not
+// show the timeout. Call disarm as soon as the result has arrived. It stops the
+// timeout, and returns false if the timeout has already fired. Reporting the attempt
+// then leaves the context alive. Call release when you have finished with the result.
 func (c *Call) Keep() (ctx context.Context, disarm func() bool, release func()) {
 	if c.phase != running {
 		return c.Context(), func() bool { return false }, func() {}
@@ -198,8 +197,8 @@ func (c *Call) Clock() clock.Clock {
 	return c.policy.clock
 }
 
-// Info describes the latest attempt. Once that is reported, Wait is the pause
-// to come.
+// Info describes the latest attempt. Once that attempt has been reported, the field
+// Wait is the wait that comes next.
 func (c *Call) Info() attempt.Info {
 	if c.policy == nil {
 		return attempt.Info{}
@@ -207,8 +206,8 @@ func (c *Call) Info() attempt.Info {
 	return c.info()
 }
 
-// Err returns what [Do] would return. It is never nil before the call has
-// ended, so a forgotten Report cannot pass for a success.
+// Err returns the error that [Do] would return. Before the call has ended, Err is never
+// nil, so a forgotten Report does not look like a success.
 func (c *Call) Err() error {
 	switch {
 	case c.phase != ended:
@@ -219,10 +218,11 @@ func (c *Call) Err() error {
 	return c.ending
 }
 
-// Close ends a call that has not ended yet, with an error, and runs OnDone. It
-// frees what an unreported attempt holds; that attempt counts as nothing. A retry
-// that was due gives its budget token back. Any callback of the call may use it.
-// On a call that has ended, it does nothing.
+// Close ends the call with an error and runs the OnDone hooks. If the call has already
+// ended, Close does nothing. Any callback of the call may call Close.
+//
+// An attempt that has not been reported is not counted, and all that it holds is freed.
+// If a retry was due, its token goes back to the budget.
 func (c *Call) Close() {
 	if (c.phase == decided || c.phase == waiting) && c.tokenSpent {
 		refund(c.policy.layer.Budgets)
@@ -232,9 +232,9 @@ func (c *Call) Close() {
 	}
 }
 
-// Abandon ends a call that has not ended yet, and does not run OnDone as
-// [Call.Close] does. Defer it around a loop that only a panic can leave early, to
-// behave as the decorators do.
+// Abandon is like [Call.Close], but does not run the OnDone hooks. Defer it around a
+// loop that only a panic can leave early. The loop then treats a panic as the
+// decorators do.
 func (c *Call) Abandon() {
 	if c.phase != ended {
 		c.end(c.unfinished(errClosed))

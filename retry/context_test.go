@@ -78,13 +78,13 @@ func TestCancelledInsideAnAttempt(t *testing.T) {
 }
 
 func TestWaitThatWouldPassTheDeadlineIsNotStarted(t *testing.T) {
-	for pause, want := range map[time.Duration]time.Duration{30 * second: 0, 2 * second: 0, 2*second - 1: 2*second - 1} {
-		t.Run(fmt.Sprint(pause), func(t *testing.T) {
+	for delay, want := range map[time.Duration]time.Duration{30 * second: 0, 2 * second: 0, 2*second - 1: 2*second - 1} {
+		t.Run(fmt.Sprint(delay), func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				ctx, cancel := context.WithTimeout(t.Context(), 2*second)
 				defer cancel()
 				start := time.Now()
-				err := retry.Do(ctx, func(context.Context) error { return errBoom }, wait.Fixed(pause))
+				err := retry.Do(ctx, func(context.Context) error { return errBoom }, wait.Fixed(delay))
 				testkit.Is(t, err, errBoom, context.DeadlineExceeded)
 				testkit.Mentions(t, err, "would pass the context deadline")
 				testkit.Equal(t, "time taken", time.Since(start), want)

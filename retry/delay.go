@@ -10,17 +10,20 @@ import (
 	"github.com/retrying/retrying/internal/spec"
 )
 
-// Delay returns the wait after the attempt that info describes, or false for
-// "give up". It keeps no state, and is for queues that count the attempts
-// themselves and deliver a message again later.
+// Delay returns the wait that would follow the attempt that info describes, or false if
+// the policy would give up. It keeps no state and makes no attempt. For a job queue,
+// use [Policy.Step], which also knows whether the job was sent at all.
 //
-// It applies marks, error predicates, [On], waits, hints and stops; not hooks,
-// gates, budgets, throttles or [ResetAfter]. It is false for a nil Err, unless
-// Retryable is set. Each On sees the Number given, and time limits see the Elapsed
-// given. Without a LastWait, wait.Decorrelated works one out from the Number.
+// Delay applies marks, error predicates, [On], waits, hints and stops. It does not
+// apply hooks, gates, budgets, throttles or [ResetAfter]. If info.Err is nil, Delay
+// returns false, unless info.Retryable is set.
 //
-// The wait lasts until the policy's breakers have cooled down, and the refusal of
-// one is retryable.
+// Every On sees info.Number, and time limits see info.Elapsed. If info.LastWait is 0,
+// wait.Decorrelated works out a last wait from the Number.
+//
+// The wait lasts at least until the policy's circuit breakers have cooled down. Some
+// errors are retryable whatever the predicates say: a refusal by the policy's own
+// breaker or throttle, context.Canceled and [ErrDraining].
 func (p *Policy) Delay(info attempt.Info) (time.Duration, bool) {
 	if !p.valid() {
 		return 0, false

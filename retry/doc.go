@@ -6,30 +6,45 @@
 //		predicate.Nil(), // retry while the result is nil, too
 //	)
 //
-// [Wrap], [WrapContext], [WrapArg] and [WrapAction] return a decorated
-// function. [Get], [Do] and [Poll] make one call on the spot, and [Begin] lets
-// you hold the loop. [New] checks a list of options once and bundles it as a
-// [Policy].
+// The options say when to give up (package stop), how long to wait (package wait), and
+// which errors and results to retry (package predicate). To use the same options in
+// many places, bundle them as a [Policy]:
 //
-// # Defaults
+//	policy := retry.MustNew(stop.After(5), wait.Fixed(time.Second))
+//	err := retry.Do(ctx, save, policy)
+//	user, err := retry.Get(ctx, load, policy)
 //
-// With no options, a call retries every error, at once, for ever, and accepts
-// every result. There is no hidden limit. Give a stop and a wait, or
-// [Standard].
+// With no options, a call retries every error, without a wait and without end. So
+// always give a stop and a wait, or use [Standard].
+//
+// # Which function to use
+//
+//   - [Do], [Get] and [Poll] call a function now.
+//   - [Wrap], [WrapContext], [WrapArg] and [WrapAction] return a decorated function.
+//     [WrapFunc] does the same for a function of any type.
+//   - [Batch] sends again the items of a batch that have failed.
+//   - [Seq] resumes an iterator.
+//   - [Policy.Step] makes one attempt for each delivery of a job queue.
+//   - [Begin] and [Policy.Backoff] are for a loop of your own.
 //
 // # What a call returns
 //
-// A call returns the value of its last attempt, however it ends. The error is
-// nil if that attempt succeeded, the attempt's own error if that is not
-// retryable, and an [*Error] if the call gave up; [ErrorForm] changes the last
-// two. If the options are invalid, the function is not called and the error
-// matches [ErrInvalidPolicy].
+// A call returns the value of its last attempt, however it ends. The error is one of
+// these:
 //
-// A panic in the function, a hook or any other callback passes through
-// untouched, and leaves no timer, lock, gate or breaker probe held.
+//   - nil, if the last attempt succeeded;
+//   - the attempt's own error, if that error is not retryable;
+//   - an [*Error], if the call gave up;
+//   - an error that matches [ErrInvalidPolicy], if the options are invalid. The
+//     function is then not called.
+//
+// An [ErrorForm] changes the second and the third case. A panic in the function, a hook
+// or any other callback passes through unchanged. It leaves no timer, lock, gate or
+// circuit breaker probe held.
 //
 // # Concurrency
 //
-// Options, policies and decorated functions keep no state between calls and
-// are safe for concurrent use. A call runs on its caller's goroutine.
+// Options, policies and decorated functions are safe for concurrent use. Only budgets,
+// circuit breakers and throttles keep state from one call to the next. Attempts and
+// hooks run on the caller's goroutine.
 package retry

@@ -21,9 +21,9 @@ var (
 	// the call returns the last attempt's error itself, which does not match.
 	ErrTimeLimit = errors.New("time limit reached")
 
-	// ErrNotRetryable is the reason when an error may not be retried. Only
-	// [DetailedErrors] reports it, and a call whose attempt cannot be repeated,
-	// such as a POST under package retryhttp.
+	// ErrNotRetryable is the reason when an error may not be retried. A call reports this
+	// reason under [DetailedErrors], and when its attempt is not safe to repeat, as a POST
+	// under package retryhttp is not.
 	ErrNotRetryable = errors.New("not retryable")
 
 	// ErrRejected stands in for the last error when the last attempt returned a
@@ -35,31 +35,33 @@ var (
 	ErrInvalidPolicy = marks.ErrInvalidPolicy
 )
 
-// An Error says why a call gave up. [errors.Is] and [errors.As] see Reason,
-// Last and Earlier. When calls are nested they also see the reasons of the inner
-// ones; the Reason of the outermost Error says why the outermost call ended.
+// An Error says why a call gave up. [errors.Is] and [errors.As] look at its Reason,
+// Last and Earlier. If calls are nested, those functions also find the reasons of the
+// inner calls. To learn why the outermost call ended, read the Reason of the outermost
+// Error.
 type Error struct {
 	// Name is the name given with [Name], or "".
 	Name string
 
-	// Attempts counts all attempts made, across any [ResetAfter].
+	// Attempts counts all attempts that were made, also those before a [ResetAfter] or
+	// [Progress].
 	Attempts int
 
 	// Waited is the sum of the waits that ran to their end.
 	Waited time.Duration
 
-	// Reason is [ErrExhausted], [ErrNotRetryable], budget.ErrSpent,
-	// breaker.ErrOpen, throttle.ErrBusy, the refusal of a [Gate], or an error
-	// that matches both the context's error and its cause.
+	// Reason is [ErrExhausted], [ErrNotRetryable], [ErrDraining], budget.ErrSpent,
+	// breaker.ErrOpen, throttle.ErrBusy or the error of a [Gate]. If the context has
+	// ended, Reason matches both the context's error and its cause.
 	Reason error
 
 	// Last is the last attempt's error, [ErrRejected] if its result was
 	// rejected, or nil if no attempt was made.
 	Last error
 
-	// Earlier is the failure before Last. It is kept only if the call's context
-	// cut the last attempt short, since Last then says little about what was
-	// wrong, and only if the two read differently.
+	// Earlier is the failure before Last. It is set only if the call's context cut the
+	// last attempt short, because Last then says little about what was wrong. It is nil if
+	// its message is the same as that of Last.
 	Earlier error
 
 	detail     string // what the message says in place of Reason
@@ -146,9 +148,9 @@ func (e *Error) Timeout() bool {
 	return !e.cancelled() && (e.hitTimeout || holdsTimeout(e.Last))
 }
 
-// Temporary makes an *Error a net.Error, as callers of an http.RoundTripper
-// expect. It is true for a timeout, and otherwise what Last says of itself.
-// It does not tell whether another call is worth making.
+// Temporary makes an *Error a net.Error, as callers of an http.RoundTripper expect. It
+// returns true for a timeout, and if Last has a Temporary method that returns true. It
+// does not tell whether another call is worth making.
 func (e *Error) Temporary() bool {
 	if e == nil || e.cancelled() {
 		return false

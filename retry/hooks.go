@@ -7,23 +7,24 @@ import (
 	"github.com/retrying/retrying/internal/spec"
 )
 
-// Hooks is an [Option] that watches a call. Hooks run on the caller's
-// goroutine, with the caller's context. Several Hooks run in the order given,
-// those of policies first. A nil field is skipped.
+// Hooks is an [Option] that watches a call. The hooks run on the caller's goroutine,
+// with the caller's context. Several Hooks options run in the order given, and those
+// inside policies run first. A nil field is skipped.
 type Hooks struct {
 	// BeforeAttempt runs before every attempt.
 	BeforeAttempt func(context.Context, attempt.Info)
 
-	// AfterAttempt runs after every attempt, once the verdict is in.
+	// AfterAttempt runs after every attempt, once it is known whether the outcome is
+	// retryable.
 	AfterAttempt func(context.Context, attempt.Info)
 
-	// OnRetry runs before each wait, so never after the last attempt of a call
-	// that a stop ends.
+	// OnRetry runs before each wait. It does not run after the last attempt of a call that
+	// a stop condition ends.
 	OnRetry func(context.Context, attempt.Info)
 
-	// OnDone runs once a call, with the last attempt and the error that the
-	// call returns. It is skipped if the policy is invalid, and by the
-	// decorators after a panic.
+	// OnDone runs once for each call, with the last attempt and the error that the call
+	// returns. It does not run if the policy is invalid. The decorators do not run it
+	// after a panic.
 	OnDone func(context.Context, attempt.Info, error)
 }
 

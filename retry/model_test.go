@@ -91,9 +91,9 @@ func model(s settings, script []step) (waits []time.Duration, reason error) {
 		if owned {
 			limited++
 		}
-		pause := max(hint, s.First+s.Step*time.Duration(n-1))
+		delay := max(hint, s.First+s.Step*time.Duration(n-1))
 		if owned && s.OnStep > 0 {
-			pause = s.OnStep * time.Duration(limited)
+			delay = s.OnStep * time.Duration(limited)
 		}
 		count, limit := n, s.Attempts
 		if owned && s.OnAttempts > 0 {
@@ -102,11 +102,11 @@ func model(s settings, script []step) (waits []time.Duration, reason error) {
 			count = n - limited
 		}
 		if (s.MaxHint > 0 && hint > s.MaxHint) || (limit > 0 && count >= limit) ||
-			(s.Elapsed > 0 && elapsed >= s.Elapsed) || (s.Within > 0 && elapsed+pause >= s.Within) {
+			(s.Elapsed > 0 && elapsed >= s.Elapsed) || (s.Within > 0 && elapsed+delay >= s.Within) {
 			break
 		}
-		waits = append(waits, pause)
-		elapsed += pause
+		waits = append(waits, delay)
+		elapsed += delay
 	}
 	return waits, retry.ErrExhausted
 }

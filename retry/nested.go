@@ -11,21 +11,24 @@ import (
 	"github.com/retrying/retrying/internal/timeout"
 )
 
-// UnlessNested does not retry an attempt in which a call made with its context
-// has failed, since that call has done the retrying, or has found it unsafe.
-// Three layers of six attempts then make 6 requests, not 216. The attempt's
-// error is returned as one that is not retryable; hooks and breakers still see
-// a failure.
+// UnlessNested keeps nested calls from multiplying their attempts. With this option, an
+// attempt is not retried if a call that was made with the attempt's context has failed.
+// That inner call has already done the retrying, or has found a retry unsafe. Three
+// nested calls of six attempts each then make 6 requests, and not 216.
 //
-// It learns of the inner call through the context, not the error. So it also
-// covers an error that http.Client has flattened to a string, and a 503 that
-// package retryhttp has handed back. It sees calls at any depth and on any
-// goroutine. An inner failure that the function chose to tolerate counts too. An
-// inner call that was cancelled does not, nor one that would have gone on if this
-// attempt had not run into its [AttemptTimeout].
+// The outer call returns the attempt's error as an error that is not retryable. Hooks
+// and circuit breakers still see a failure.
 //
-// [Wrap] has no context, so there the option is invalid if given directly, and
-// has no effect if inherited.
+// The outer call learns of the inner call through the context, and not through the
+// error. So the option also covers an error that http.Client has turned into a string,
+// and a 503 response that package retryhttp has returned. It sees calls at any depth
+// and on any goroutine, even a failure that the function chose to ignore.
+//
+// An inner call does not count if it was cancelled. Nor does it count if it would have
+// gone on, had the outer [AttemptTimeout] left it the time.
+//
+// A function under [Wrap] has no context. So the option is invalid if it is given to
+// Wrap directly, and Wrap ignores it in a policy.
 func UnlessNested() Option { return unlessNested }
 
 var unlessNested = &flag{func(s *spec.Spec) { s.UnlessNested = true }, "retry.UnlessNested()"}

@@ -8,19 +8,21 @@ import (
 	"github.com/retrying/retrying/predicate"
 )
 
-// On gives the errors that p matches stops and waits of their own. It takes no
-// other options.
+// On gives the errors that p matches their own stops and waits. It takes no other
+// options. For example,
 //
 //	stop.After(3), retry.On(is429, stop.After(20))
 //
-// gives up at the third other failure, or at the twentieth 429.
+// gives up at the twentieth 429, or at the third failure of any other kind.
 //
-// The first On that matches an error owns it, those of upper layers first. The
-// error is then retryable, unless [Permanent], [Abort] or [Unless] forbids it.
-// The waits of the On, if it has any, replace the policy's. If it has a
-// stop.After or a stop.Never, its errors do not count against the policy's
-// stop.After. The policy's other stops still hold. The waits and stops of an On
-// see as Number the failures that it has owned.
+// An error belongs to the first On that matches it, and the On options of upper layers
+// are asked first. The error is then retryable, unless [Permanent], [Abort] or [Unless]
+// forbids a retry.
+//
+// If the On has waits, they replace the policy's waits. If the On has a stop.After or a
+// stop.Never, its errors do not count against the policy's stop.After. The policy's
+// other stops still apply. For the waits and stops of an On, Number counts only the
+// failures that belong to that On.
 func On(p predicate.OnError, opts ...Option) Option {
 	var when, rest spec.Spec
 	p.Apply(&when)

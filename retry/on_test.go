@@ -85,7 +85,10 @@ func TestPoll(t *testing.T) {
 			calls := 0
 			err := retry.Poll(t.Context(), func(context.Context) (bool, error) {
 				calls++
-				return calls == 4, map[int]error{2: tt.second}[calls]
+				if calls == 2 {
+					return false, tt.second
+				}
+				return calls == 4, nil
 			}, wait.Fixed(second), tt.opt, retry.WithClock(clock.NewFake()))
 			testkit.Is(t, err, tt.want)
 			testkit.Equal(t, fmt.Sprint(tt.second, tt.opt), calls, tt.calls)

@@ -11,19 +11,24 @@ import (
 	"github.com/retrying/retrying/predicate"
 )
 
-// An Option is one part of a retry policy: a stop.Condition, a wait.Strategy,
-// a predicate, a budget, a breaker, a throttle, a [*Policy], [Hooks], an
+// An Option is one part of a retry policy. It is a stop.Condition, a wait.Strategy, a
+// predicate, a budget, a circuit breaker, a throttle, a [*Policy], [Hooks], an
 // [ErrorForm], or the result of a function in this package.
 //
-// Options in one list add up: stops as stop.Any, waits as wait.Max, and error
-// predicates and result predicates each as predicate.Any. Hooks, gates,
-// [Unless], [On], budgets, breakers and throttles all apply. Of the rest, the
-// last one given wins.
-// See [Policy] for what options do to a policy in the same list.
+// If one list has several options of the same kind, they combine as follows:
+//
+//   - The call gives up when any of the stops is reached.
+//   - The longest of the waits is used.
+//   - An error or a result is retried if any of its predicates matches.
+//   - Hooks, gates, budgets, breakers, throttles, [Unless], [On] and [DrainOn] all
+//     apply.
+//   - For every other kind, the last option wins.
+//
+// [Policy] says what an option does to a policy in the same list.
 type Option interface {
-	// Apply records the option. Only this package calls it. Its argument is
-	// internal and can change, so make options of your own from [Hooks], [Gate]
-	// and the Func constructors, and bundle them with [New].
+	// Apply records the option. Only this package calls it, and its argument is internal.
+	// To make options of your own, use [Hooks], [Gate], stop.Func, wait.Func and the
+	// predicates that take a function, and bundle them with [New].
 	Apply(*spec.Spec)
 }
 
@@ -44,21 +49,23 @@ type flag struct {
 
 func (f *flag) String() string { return f.text }
 
-// InContext puts each attempt's attempt.Info in its context, where
-// attempt.FromContext finds it. [Wrap] has no context, so there the option is
-// invalid if given directly, and has no effect if inherited.
+// InContext puts each attempt's attempt.Info in its context, where attempt.FromContext
+// finds it. A function under [Wrap] has no context. So the option is invalid if it is
+// given to Wrap directly, and Wrap ignores it in a policy.
 func InContext() Option { return inContext }
 
 var inContext = &flag{func(s *spec.Spec) { s.InContext = true }, "retry.InContext()"}
 
-// UntilDeadline makes a call sit out a wait that would pass the context's deadline,
-// and end with the context and its cause. Without it the call ends at once, so a
-// loop such as for ctx.Err() == nil around it would spin until the deadline.
+// UntilDeadline makes a call wait until its context's deadline, if the next wait would
+// pass that deadline. The call then ends with the context's error and its cause.
+//
+// Without this option, such a call ends at once, while ctx.Err() is still nil. A loop
+// such as "for ctx.Err() == nil" around the call would then spin until the deadline.
 func UntilDeadline() Option { return untilDeadline }
 
 var untilDeadline = &flag{func(s *spec.Spec) { s.UntilDeadline = true }, "retry.UntilDeadline()"}
 
-// Unless never retries an error that p matches, whatever an error predicate,
+// Unless makes the errors that p matches not retryable, whatever an error predicate,
 // [Later] or a later layer says.
 func Unless(p predicate.OnError) Option {
 	return optionFunc(func(s *spec.Spec) {
@@ -71,39 +78,45 @@ func Unless(p predicate.OnError) Option {
 	})
 }
 
-// AttemptTimeout ends each attempt's context after d; the function must watch
-// that context. The timeout is an ordinary error, retried like any other. If
-// the function reports it in words of its own, predicates and breakers still
-// see an error that matches context.DeadlineExceeded.
-// A d of 0 removes a timeout inherited from a policy.
+// AttemptTimeout ends each attempt's context after d. The function must watch that
+// context, because nothing else stops it. A d of 0 removes a timeout that a policy
+// beneath has set.
 //
-// The attempt's context also ends when the attempt returns. A result that
-// lives on it, such as *sql.Rows or a response body, must be read inside the
+// A timeout is an ordinary error, and the predicates decide whether it is retried. Some
+// functions report a timeout with an error of their own. Predicates and circuit
+// breakers then still see an error that matches context.DeadlineExceeded.
+//
+// The attempt's context also ends when the attempt returns. So if a result depends on
+// that context, as *sql.Rows and a response body do, read the result inside the
 // function.
 //
-// [Wrap] has no context to end, so there the option is invalid if given
-// directly, and has no effect if inherited. On a fake clock the timeout fires
-// by fake time, and the context's Deadline does not report it.
+// A function under [Wrap] has no context. So the option is invalid if it is given to
+// Wrap directly, and Wrap ignores it in a policy. On a fake clock, the timeout fires by
+// fake time, and the context's Deadline method does not show it.
 func AttemptTimeout(d time.Duration) Option {
 	return durationOption("retry.AttemptTimeout", d, func(s *spec.Spec) { s.AttemptTimeout.Set(d) })
 }
 
-// MaxHint gives up, with [ErrExhausted], when an error asks for a wait longer
-// than d. An error asks through [Later], or through a method
+// MaxHint makes a call give up, with [ErrExhausted], when an error asks for a wait
+// longer than d. An error asks for a wait through [Later], or if it or an error inside
+// it has the method
 //
 //	RetryAfter() time.Duration
 //
-// anywhere in its tree. MaxHint does not limit the waits of a wait.Strategy.
-// Pass wait.NoLimit to lift an inherited limit.
+// MaxHint does not limit the waits of a wait.Strategy. To remove a limit that a policy
+// beneath has set, pass wait.NoLimit.
 func MaxHint(d time.Duration) Option {
 	return durationOption("retry.MaxHint", d, func(s *spec.Spec) { s.MaxHint.Set(d) })
 }
 
-// ResetAfter makes a failed attempt that ran for d or longer count as the
-// first again: Number restarts at 1, and Elapsed and LastWait at 0. So a
-// connection that stayed up for a day reconnects after the shortest wait, with
-// all of its attempts. Guards treat it as [Progress]. AfterAttempt hooks still see the attempt as it began.
-// A d of 0 removes an inherited ResetAfter.
+// ResetAfter starts the waits and the stops over when an attempt fails after running
+// for d or longer. So a connection that stayed up for a day reconnects after the
+// shortest wait, and has all of its attempts again. A d of 0 removes a ResetAfter that
+// a policy beneath has set.
+//
+// The long attempt then counts as the first: its Number becomes 1, and its Elapsed and
+// LastWait become 0. AfterAttempt hooks still see the values from before. Budgets,
+// circuit breakers and throttles treat the attempt as they treat [Progress].
 func ResetAfter(d time.Duration) Option {
 	return durationOption("retry.ResetAfter", d, func(s *spec.Spec) { s.ResetAfter.Set(d) })
 }
@@ -115,8 +128,8 @@ func durationOption(name string, d time.Duration, set optionFunc) Option {
 	return set
 }
 
-// WithClock makes the call tell time and wait by c, as do its budgets and
-// breakers. The default is [clock.Real].
+// WithClock makes a call use c to tell the time and to wait. The call's budgets,
+// circuit breakers and throttles use c too. The default is [clock.Real].
 func WithClock(c clock.Clock) Option {
 	if match.IsNil(c) {
 		return refused("retry.WithClock(nil)", "the clock is nil; pass clock.Real() or clock.NewFake()")
@@ -127,9 +140,10 @@ func WithClock(c clock.Clock) Option {
 // randMu is shared by all policies, since one source may be given to many.
 var randMu sync.Mutex
 
-// WithRand makes random waits draw from random, which should return numbers in
-// [0, 1). Calls to it are serialised, across policies too, so the Float64
-// method of a seeded *rand.Rand will do. It must not itself draw from a policy.
+// WithRand makes random waits draw from random, which should return numbers in [0, 1).
+// Only one goroutine calls random at a time, even if several policies share it. So you
+// can pass the Float64 method of a seeded *rand.Rand. The function must not itself make
+// a policy draw a number.
 func WithRand(random func() float64) Option {
 	if random == nil {
 		return refused("retry.WithRand(nil)", "the function is nil; pass one, or leave the option out")
@@ -155,17 +169,17 @@ func refused(option string, advice ...string) Option {
 type ErrorForm int
 
 const (
-	// DefaultErrors returns an [*Error] when the call gives up, and an error
-	// that is not retryable as it is.
+	// DefaultErrors returns an [*Error] when the call gives up. It returns an error that
+	// is not retryable unchanged.
 	DefaultErrors ErrorForm = iota
 
 	// DetailedErrors also returns an [*Error], with [ErrNotRetryable], for an
 	// error that is not retryable.
 	DetailedErrors
 
-	// BareErrors returns the last attempt's error itself in place of an
-	// [*Error] with [ErrExhausted]. A rejected result has no such error, so it
-	// still gives an *Error, as do all other reasons for giving up.
+	// BareErrors returns the last attempt's own error when a stop condition or [MaxHint]
+	// ends the call. The call still returns an [*Error] if its last result was rejected,
+	// or if it gives up for any other reason.
 	BareErrors
 )
 

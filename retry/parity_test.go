@@ -111,7 +111,8 @@ func (tr *trace) replay(run route) (got ending, shortcut bool) {
 		got.Calls++
 		shortcut = shortcut || tookShortcut()
 		c.Advance(ms(&tr.Takes, 0))
-		last = map[string]error{"transient": errBoom, "fatal": errOther}[outcome]
+		errs := map[string]error{"transient": errBoom, "fatal": errOther}
+		last = errs[outcome]
 		return outcome, last
 	}, append(tr.Options.translate(&got.Rejected), retry.WithClock(c), retry.WithRand(func() float64 { return tr.Draw }))...)
 

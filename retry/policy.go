@@ -12,20 +12,25 @@ import (
 	"github.com/retrying/retrying/wait"
 )
 
-// A Policy is a list of options that has been checked. It is immutable, safe
-// for concurrent use, and not tied to a result type. The zero value is invalid.
+// A Policy is a list of options that has been checked. It is immutable, is safe for
+// concurrent use, and serves functions of any result type. The zero value is invalid.
 //
-// A *Policy is itself an [Option], and acts as a base layer: wherever they
-// stand in a list, policies apply first, in order, and then the loose options.
-// An option replaces its own kind beneath it, such as the attempt limit, the time
-// limit or the waits, except that hooks, gates and guards add.
-// The file docs/policies.md has the rule for each.
+// A *Policy is itself an [Option], so you can build on it:
 //
-// A policy pays only for what it uses. Under a decorator, the clock is read only for
-// time limits, stop.Func, wait.Func, hooks, gates, throttles, [ResetAfter], [InContext],
-// [AttemptTimeout], a custom IsFailure, a retry under a deadline, and a budget or
-// breaker that has seen failures. A loop held by hand always reads it. A successful
-// call allocates only for these:
+//	patient := retry.MustNew(retry.Standard(), stop.After(10))
+//
+// The policies in a list apply first, in order, and the other options are laid over
+// them. An option replaces the options of its own kind beneath it. So here the attempt
+// limit of Standard is replaced, and its waits stay. Hooks, gates, budgets, circuit
+// breakers and throttles replace nothing, and all apply. The page docs/policies.md has
+// the rule for each kind.
+//
+// A policy costs only what it uses. Under a decorator, a call reads the clock only for
+// time limits, stop.Func, wait.Func, hooks, gates, throttles, [ResetAfter],
+// [InContext], [AttemptTimeout], a custom IsFailure, a retry under a deadline, and a
+// budget or breaker that has seen failures. A [Call] from [Begin] always reads the
+// clock. A successful call of [Do], [Get] or a typed decorator allocates only for
+// these:
 //
 //   - [AttemptTimeout], [InContext] and [UnlessNested], which each make a context;
 //   - options that are made in the call;
@@ -46,8 +51,8 @@ type Policy struct {
 }
 
 // New checks the options and returns them as a policy. The error matches
-// [ErrInvalidPolicy] and names every invalid option. Whether result predicates
-// fit a function is known only with its type: see [Check].
+// [ErrInvalidPolicy] and names every invalid option. New cannot tell whether the result
+// predicates fit a function's result type. [Check] can.
 func New(opts ...Option) (*Policy, error) {
 	if p := prebuilt(opts); p != nil {
 		return p, nil
@@ -103,9 +108,9 @@ var standard = MustNew(
 	MaxHint(2*time.Minute),
 )
 
-// Standard returns a policy that suits most calls to a remote service: six
-// attempts, waits of up to 1s, 2s, 4s, 8s and 16s, and no patience for an error
-// that asks for more than two minutes. It is
+// Standard returns a policy that suits most calls to a remote service. It makes up to
+// six attempts, with random waits of up to 1s, 2s, 4s, 8s and 16s between them. It
+// gives up if an error asks for a wait of more than two minutes. Its options are:
 //
 //	stop.After(6),
 //	wait.FullJitter(wait.Exponential(time.Second, time.Minute)),

@@ -5,21 +5,21 @@ import (
 	"slices"
 )
 
-// Wrap returns fn decorated to retry by the options. Each call of the result
-// starts with a fresh count and a fresh time limit. It cannot be cancelled;
-// [WrapContext] can.
+// Wrap returns a function that calls fn, and retries it as the options say. Each call
+// of the result starts with a fresh count of attempts and a fresh time limit. Such a
+// call cannot be cancelled. If you need that, use [WrapContext].
 //
 // If the options are invalid, each call returns an error that matches
-// [ErrInvalidPolicy] and does not call fn. The same holds for the other
-// decorators, and for [Get] and [Do].
+// [ErrInvalidPolicy], and does not call fn. The same holds for the other decorators,
+// and for [Get] and [Do].
 func Wrap[T any](fn func() (T, error), opts ...Option) func() (T, error) {
 	r := newRunner[T](append(slices.Clip(opts), withoutContext("retry.Wrap", "use retry.WrapContext")), fn != nil)
 	run := r.decorate(func(context.Context) (T, error) { return fn() })
 	return func() (T, error) { return run(noContext) }
 }
 
-// WrapContext decorates a function that takes a context, as [Wrap] does. The end of
-// that context ends the call, in the middle of a wait too.
+// WrapContext is like [Wrap], for a function that takes a context. When that context
+// ends, the call ends too, even in the middle of a wait.
 func WrapContext[T any](fn func(context.Context) (T, error), opts ...Option) func(context.Context) (T, error) {
 	return newRunner[T](opts, fn != nil).decorate(fn)
 }
@@ -43,8 +43,8 @@ func WrapAction[A any](fn func(context.Context, A) error, opts ...Option) func(c
 	}
 }
 
-// Get calls fn now, retrying by the options. It checks them on every call,
-// unless they are a single [*Policy], which is the fastest form.
+// Get calls fn now, and retries it as the options say. It checks the options on every
+// call, unless they are a single [*Policy]. So a single policy is the fastest form.
 func Get[T any](ctx context.Context, fn func(context.Context) (T, error), opts ...Option) (T, error) {
 	var r runner[T]
 	borrowed := r.prepare(opts, fn != nil)
@@ -53,8 +53,8 @@ func Get[T any](ctx context.Context, fn func(context.Context) (T, error), opts .
 	return value, err
 }
 
-// Do calls a function that returns only an error, retrying by the options as [Get]
-// does. A result predicate is invalid here.
+// Do is like [Get], for a function that returns only an error. A result predicate is
+// invalid here.
 func Do(ctx context.Context, fn func(context.Context) error, opts ...Option) error {
 	var r runner[noResult]
 	borrowed := r.prepare(opts, fn != nil)
@@ -63,11 +63,11 @@ func Do(ctx context.Context, fn func(context.Context) error, opts ...Option) err
 	return err
 }
 
-// Poll calls done until it returns true. An error ends the call, unless an error
-// predicate, [On] or [Later] asks for a retry. If a stop ends it first, the
-// error matches [ErrExhausted] and [ErrRejected].
+// Poll calls done until it returns true. An error from done ends the call, unless an
+// error predicate, [On] or [Later] asks for a retry. If a stop condition ends the call
+// first, the error matches both [ErrExhausted] and [ErrRejected].
 //
-// The options must hold a wait, and no result predicate.
+// The options must include a wait, and must not include a result predicate.
 func Poll(ctx context.Context, done func(context.Context) (bool, error), opts ...Option) error {
 	p, borrowed, err := borrow(opts)
 	switch {

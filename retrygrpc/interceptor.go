@@ -1,20 +1,21 @@
-// Package retrygrpc retries gRPC calls, and only those that are safe to repeat.
+// Package retrygrpc retries gRPC calls, if they are safe to repeat.
 //
 //	interceptor := &retrygrpc.Interceptor{}
 //	conn, err := grpc.NewClient(target, append(interceptor.DialOptions(), credentials)...)
 //
-// A method that is not replayable is repeated only if the call never left, the
-// server sent a pushback, or it sent a code that is in Unprocessed. Unavailable
-// alone is not enough, since a proxy reports a break in mid-call in the same way.
-// Nor is RetryInfo, which a handler may have passed on from a backend.
+// A method is replayable if its proto declares an idempotency_level, or if
+// [Interceptor.Replayable] says so. Any other method is retried only in three cases:
+// the call never left the process, the server sent a pushback, or the server sent a
+// code that is in [Interceptor.Unprocessed]. The code Unavailable alone is not enough,
+// because a proxy also sends it when a call breaks halfway. RetryInfo is not enough
+// either, because a handler may have passed it on from a backend.
 //
-// RetryInfo and the trailer grpc-retry-pushback-ms are hints. A negative or
-// unreadable pushback forbids a retry.
+// A retry waits at least as long as RetryInfo or the trailer grpc-retry-pushback-ms
+// asks. A pushback that is negative or unreadable forbids a retry.
 //
-// The status of a returned error is that of the last attempt; or Canceled or
-// DeadlineExceeded if the context ended the call; or Unavailable if a breaker or
-// a throttle refused it. errors.As also finds the *retry.Error of a call that
-// gave up.
+// A returned error usually has the status of the last attempt. The code is Canceled or
+// DeadlineExceeded if the context ended the call, and Unavailable if a circuit breaker
+// or a throttle refused it. If the call gave up, errors.As also finds a *retry.Error.
 package retrygrpc
 
 import (
@@ -35,44 +36,46 @@ import (
 	"github.com/retrying/retrying/retry"
 )
 
-// An Interceptor retries unary calls, and server streams until the caller has
-// their first message or their header. Client streams and two-way streams pass through it untouched.
+// An Interceptor retries unary calls. It also retries server streams, until the caller
+// has received the first message or read the header. Client streams and two-way streams
+// pass through it unchanged.
 //
-// The zero value works. It is safe for concurrent use; do not change or copy it
-// after its first call. If a field is invalid, every call that it would retry
-// fails unsent, with the code Internal and an error that matches
+// The zero value works. An Interceptor is safe for concurrent use, and must not be
+// changed or copied after its first call. If a field is invalid, the calls that it
+// would retry are not sent. They fail with the code Internal and an error that matches
 // [retry.ErrInvalidPolicy].
 type Interceptor struct {
 	// Options are laid over [retry.Standard].
 	//
-	// An error predicate adds to Codes, and never makes a method replayable.
-	// [retry.Unless] takes away. A result predicate sees the reply of a unary
-	// call, or the first message of a stream.
+	// An error predicate adds errors to those of Codes, and [retry.Unless] takes errors
+	// away. No predicate makes a method replayable. A result predicate sees the reply of a
+	// unary call, or the first message of a stream.
 	//
-	// On a stream, [retry.AttemptTimeout] bounds only the time until the caller
-	// has received the first message.
+	// On a stream, [retry.AttemptTimeout] limits only the time until the caller has
+	// received the first message.
 	Options []retry.Option
 
-	// PolicyFor, if set, returns a layer to lay over Options for one call. The
-	// method is as in "/package.Service/Method". It may return nil.
+	// PolicyFor, if set, returns a policy to lay over Options for one call. The method has
+	// the form "/package.Service/Method". PolicyFor may return nil.
 	PolicyFor func(ctx context.Context, method string) *retry.Policy
 
-	// Codes are the codes to retry. Nil means Unavailable, and ResourceExhausted
-	// if the server says when; an empty slice means none.
+	// Codes are the codes to retry. Nil means Unavailable, and also ResourceExhausted if
+	// the server says when to retry. An empty slice means none.
 	Codes []codes.Code
 
-	// Replayable reports whether a method may be called again after the call may
-	// have reached the server. Nil means those that have an idempotency_level of
+	// Replayable reports whether a method may be called again, although the server may
+	// have processed the call. Nil means the methods that have an idempotency_level of
 	// IDEMPOTENT or NO_SIDE_EFFECTS in the proto registry.
 	Replayable func(method string) bool
 
-	// Unprocessed are the codes by which the server says that it has done nothing.
-	// They are retried for any method, whether or not they are in Codes, unless gRPC
-	// itself has made the status, as for a reply that is too large. Nil means none.
+	// Unprocessed are the codes by which your server says that it has done nothing. They
+	// are retried for every method, even if they are not in Codes. This does not apply to
+	// a status that gRPC itself has made, for example for a reply that is too large. Nil
+	// means none.
 	Unprocessed []codes.Code
 
-	// Hedge, if set, hedges each attempt of a unary call that is replayable and
-	// has proto messages. A code to retry counts as a failure.
+	// Hedge, if set, hedges each attempt of a unary call that is replayable and has proto
+	// messages. A retryable code counts as a failure.
 	Hedge *hedge.Hedger
 
 	once   sync.Once
@@ -80,8 +83,9 @@ type Interceptor struct {
 	err    error         // what is wrong with the fields
 }
 
-// DialOptions returns the options that put i on a connection, for unary calls and
-// for streams. Interceptors that are chained after them run for each attempt.
+// DialOptions returns the options that put i on a connection, for unary calls and for
+// streams. Pass all of them to grpc.NewClient. Interceptors that are chained after them
+// run once for each attempt.
 func (i *Interceptor) DialOptions() []grpc.DialOption {
 	if i == nil {
 		i = new(Interceptor)

@@ -178,7 +178,7 @@ func TestInvalidInterceptorCountsAsANestedFailure(t *testing.T) {
 }
 
 func TestCallsGetThroughSoonAfterALongOutage(t *testing.T) {
-	for seed := range 20 { // gRPC jitters its pauses
+	for seed := range 20 { // gRPC jitters the waits between its dials
 		synctest.Test(t, func(t *testing.T) {
 			r := newRig(t, echo).with(retry.WithClock(clock.Real()))
 			conn := r.connect(quickRedial())

@@ -1,15 +1,19 @@
-// Package retryhttp retries HTTP requests, and only those that are safe to
-// repeat.
+// Package retryhttp retries HTTP requests, if they are safe to repeat.
 //
-// [NewClient] returns a plain *http.Client. It makes up to six attempts, with
-// exponential backoff and full jitter, on the statuses 429, 500, 502, 503 and
-// 504 and on network faults, and it honours Retry-After. [Transport] is the
-// same as an http.RoundTripper, with more to set.
+//	client := retryhttp.NewClient(retry.AttemptTimeout(5 * time.Second))
+//	resp, err := client.Get(url)
 //
-// A request is sent again only if its body can be replayed, and it is
-// [Idempotent] or known not to have been processed. When the attempts run out on
-// a status, the caller gets that last response, unread, and a nil error, as it
-// would from net/http.
+// [NewClient] returns a plain *http.Client. It retries network faults and the statuses
+// 429, 500, 502, 503 and 504. It makes up to six attempts, with exponential backoff and
+// jitter, and it honours Retry-After. [Transport] does the same as an
+// http.RoundTripper, and has more settings.
+//
+// A request is sent again only if it is [Idempotent], or if the server is known not to
+// have processed it. So by default, a POST that got a 503 is not retried. The request's
+// body must also be one that can be sent again.
+//
+// If the attempts run out on a status, the caller gets the last response, unread, and a
+// nil error. That is what net/http would return too.
 //
 // The package logs nothing, and puts no URL, header or body in an error.
 package retryhttp

@@ -113,7 +113,7 @@ func TestWriteIsHedgedOnlyWithAKeyAndIsNotBeatenByItsOwnEffect(t *testing.T) {
 				req.Header.Set("If-Match", `"1"`)
 				s.play(after(time.Minute, status(204)), status(backup)).transport.Hedge = hedge.New(hedge.Settings{Delay: time.Second})
 				s.expect(req, "204", 1)
-				testkit.Equal(t, "requests", s.requests, requests)
+				testkit.Equal(t, fmt.Sprint("requests for ", method, req.Header), s.requests, requests)
 			}
 		}
 	})

@@ -2,11 +2,11 @@ package retryhttp
 
 import "net/http"
 
-// Idempotent reports whether sending req twice has the effect of sending it
-// once: its method is GET, HEAD, OPTIONS, TRACE, PUT, DELETE, QUERY or "", or
-// it has an Idempotency-Key or X-Idempotency-Key header.
+// Idempotent reports whether sending req twice has the same effect as sending it once.
+// That is so if its method is GET, HEAD, OPTIONS, TRACE, PUT, DELETE, QUERY or "". It
+// is also so if req has an Idempotency-Key or X-Idempotency-Key header.
 //
-// As in net/http, a key with a nil value counts and is not sent:
+// As in net/http, a key with a nil value counts, and is not sent:
 //
 //	req.Header["Idempotency-Key"] = nil
 func Idempotent(req *http.Request) bool {

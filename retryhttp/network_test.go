@@ -64,9 +64,15 @@ func TestProxyThatCannotConnectIsRetriedAndCounted(t *testing.T) {
 		for _, method := range []string{http.MethodGet, http.MethodPost} {
 			var connects atomic.Int32
 			s.base = s.base.Clone()
-			s.base.Proxy = newProxy(t, s.Listener.Addr().String(), func() string { return map[int32]string{1: "HTTP/1.1 " + answer}[connects.Add(1)] })
+			s.base.Proxy = newProxy(t, s.Listener.Addr().String(), func() string {
+				if connects.Add(1) == 1 {
+					return "HTTP/1.1 " + answer
+				}
+				return ""
+			})
 			b := breaker.New(breaker.Settings{Failures: 1, Cooldown: 1, OnChange: func(_, _ breaker.State) { connects.Add(10) }})
-			got, err := s.play(status(200)).with(b).send(s.request(method, strings.NewReader("pay")))
+			s.play(status(200)).with(b).transport.Base = roundTripFunc(s.base.RoundTrip) // a wrapper changes nothing
+			got, err := s.send(s.request(method, strings.NewReader("pay")))
 			testkit.Equal(t, fmt.Sprint(answer, err), []bool{got == "200", connects.Load() > 10}, []bool{passes, passes})
 			s.base.CloseIdleConnections()
 		}

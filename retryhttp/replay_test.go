@@ -122,7 +122,10 @@ func TestPostThroughAnUnknownBaseNeedsADialError(t *testing.T) {
 func TestNestedPostUnderClientTimeoutIsAppliedOnce(t *testing.T) {
 	bothProtocols(t, func(t *testing.T, s *server) {
 		for want, handler := range map[string]http.HandlerFunc{"deadline": stall, "503": status(503)} {
-			s.play(handler).client.Timeout = map[string]time.Duration{"deadline": 30 * time.Millisecond, "503": time.Hour}[want]
+			s.play(handler).client.Timeout = time.Hour
+			if want == "deadline" {
+				s.client.Timeout = 30 * time.Millisecond
+			}
 			runs := 0
 			err := retry.Do(t.Context(), func(ctx context.Context) error {
 				runs++

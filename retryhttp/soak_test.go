@@ -117,13 +117,19 @@ func soakBase(t *testing.T, server *httptest.Server) *http.Transport {
 	}
 	if server.TLS != nil {
 		base.Proxy = newProxy(t, server.Listener.Addr().String(), func() string {
-			return map[uint64]string{0: "HTTP/1.1 503 Service Unavailable\r\n\r\n"}[connects.Add(1)%5]
+			if connects.Add(1)%5 == 0 {
+				return "HTTP/1.1 503 Service Unavailable\r\n\r\n"
+			}
+			return ""
 		})
 	}
 	return base
 }
 
 func TestSoak(t *testing.T) {
+	if testing.Short() {
+		t.Skip("a long run on real sockets")
+	}
 	t.Run("http1", func(t *testing.T) { soak(t, false, false) })
 	t.Run("http2", func(t *testing.T) { soak(t, true, false) })
 	t.Run("http2 through a proxy", func(t *testing.T) { soak(t, true, true) })
@@ -139,7 +145,12 @@ func soak(t *testing.T, http2, proxied bool) {
 	server.Config.Protocols.SetHTTP2(proxied)
 	server.Config.Protocols.SetUnencryptedHTTP2(http2 && !proxied)
 	server.Config.ConnState = func(_ net.Conn, state http.ConnState) {
-		s.openConns.Add(map[http.ConnState]int32{http.StateNew: 1, http.StateClosed: -1, http.StateHijacked: -1}[state])
+		switch state {
+		case http.StateNew:
+			s.openConns.Add(1)
+		case http.StateClosed, http.StateHijacked:
+			s.openConns.Add(-1)
+		}
 	}
 	server.EnableHTTP2 = proxied
 	if proxied {

@@ -16,9 +16,9 @@ import (
 	"github.com/retrying/retrying/retry"
 )
 
-// A StatusError stands for a response with a retryable status. Hooks and
-// breakers find it in an attempt's error with errors.As, and so does a caller
-// whose request was cancelled during the wait that followed.
+// A StatusError stands for a response with a retryable status. Hooks and circuit
+// breakers can find it in an attempt's error with errors.As. A caller can find it too,
+// if the request was cancelled during the wait after that response.
 type StatusError struct {
 	// Code is the status code, such as 503.
 	Code int

@@ -128,7 +128,10 @@ func TestPolicyForLiesAboveOptions(t *testing.T) {
 	s := newServer(t, false)
 	for path, attempts := range map[string]int{"/special": 4, "/plain": 2} {
 		s.play(status(503)).with(stop.After(2)).transport.PolicyFor = func(req *http.Request) *retry.Policy {
-			return map[string]*retry.Policy{"/special": retry.MustNew(stop.After(4))}[req.URL.Path]
+			if req.URL.Path == "/special" {
+				return retry.MustNew(stop.After(4))
+			}
+			return nil
 		}
 		req := s.get()
 		req.URL.Path = path

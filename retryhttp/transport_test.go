@@ -117,7 +117,7 @@ func TestBehindAReverseProxy(t *testing.T) {
 			f := front(s.reading(status(503)), s.reading(status(200)))
 			resp := testkit.Must(f.Client().Do(testkit.Must(http.NewRequest(method, f.URL, strings.NewReader("data")))))
 			testkit.Is(t, resp.Body.Close(), nil)
-			testkit.Equal(t, "succeeded", resp.StatusCode == http.StatusOK, method == http.MethodPut)
+			testkit.Equal(t, method+" succeeded", resp.StatusCode == http.StatusOK, method == http.MethodPut)
 			f.Close()
 			s.expectBodies(want...)
 		}

@@ -1,8 +1,11 @@
-// Package retryotel reports retries to OpenTelemetry: a span for each attempt,
-// counters of calls, attempts and waits, and gauges of breakers, budgets and
-// throttles.
+// Package retryotel reports retries to OpenTelemetry. [New] gives a span for each
+// attempt, and counters of calls, attempts and waits. [Watch] gives gauges of circuit
+// breakers, budgets and throttles.
 //
-// No attribute of a metric holds an error's message. The status of a span does.
+//	policy := retry.MustNew(retry.Standard(), retryotel.New(retryotel.Settings{}))
+//
+// The status of a span holds the message of the attempt's error. No attribute of a
+// metric holds such a message.
 package retryotel
 
 import (
@@ -56,14 +59,15 @@ const (
 	errorTypeKey attribute.Key = "error.type"
 )
 
-// New returns a layer to add to any policy. It sets no stop and no wait.
+// New returns a layer to add to any policy. The layer sets no stop and no wait.
 //
-// Each attempt is a span: a child of the caller's, and the parent of what the
-// function does with its context. It is ended once, whatever happens. The
-// counters retry.calls, retry.attempts, retry.wait.time and retry.queue.time are
-// kept by the name given with [retry.Name].
+// Each attempt gets a span, which is a child of the caller's span and the parent of any
+// span that the function starts from its context. The span is ended once, whatever
+// happens. The counters retry.calls, retry.attempts, retry.wait.time and
+// retry.queue.time have the name given with [retry.Name] as an attribute.
 //
-// An instrument that cannot be made is reported to [otel.Handle], and left out.
+// If an instrument cannot be made, New reports that to [otel.Handle] and leaves the
+// counters out.
 func New(s Settings) *retry.Policy {
 	return retry.MustNew(spans(s.tracer()), counters(s.meter()))
 }

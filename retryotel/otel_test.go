@@ -101,7 +101,10 @@ func TestAttemptsAreSiblingsUnderTheCallersSpan(t *testing.T) {
 		_, work := tracer.Start(ctx, "work")
 		work.End()
 		calls++
-		return calls, map[int]error{1: retry.Later(errSecret, 0)}[calls]
+		if calls == 1 {
+			return calls, retry.Later(errSecret, 0)
+		}
+		return calls, nil
 	}, r.policy, r.policy, retry.Name("load"), predicate.Equal(2))
 	caller.End()
 	equal(t, "error", err, nil)

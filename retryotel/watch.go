@@ -21,13 +21,17 @@ const (
 	stateKey      attribute.Key = "retry.breaker.state"
 )
 
-// Watch reports the state of a dependency's breaker, budget and throttle as
-// gauges, under the given name, until stop is called. It takes at most one of each.
+// Watch reports the state of a dependency's circuit breaker, budget and throttle as
+// gauges, under the given name, until stop is called.
 //
 //	retry.breaker.status    1 for the present state and 0 for the others
 //	retry.budget.tokens     the tokens left
 //	retry.throttle.waiting  the calls in the queue
 //	retry.throttle.rate     the attempts a second allowed; left out while there is no limit
+//
+// Each argument is a breaker, a budget, a throttle or a policy. For a policy, Watch
+// takes the guards that breaker.Of, budget.Of and throttle.Of find in it now. A policy
+// with no guard is an error, and so are two guards of one kind.
 func Watch(s Settings, name string, of ...retry.Option) (stop func() error, _ error) {
 	if _, err := retry.New(of...); err != nil {
 		return nil, err

@@ -23,10 +23,11 @@ func Conflict() predicate.OnError {
 	return named(spec.Call("retrysql.Conflict"), func(err error) bool { return anyReport(err, isConflict) })
 }
 
-// Unavailable matches a connection that was lost or refused, and a server that is
-// stopping, starting, full, or not yet the primary that was asked for.
+// Unavailable matches a connection that was lost or refused. It also matches a server
+// that is stopping, is starting, is full, or is not yet the primary that was asked for.
 //
-// Outside [InTx], mind that a statement whose connection was lost may have been applied.
+// If you use it outside [InTx] and [Run], take care: a statement whose connection was
+// lost may have been applied.
 func Unavailable() predicate.OnError {
 	return named(spec.Call("retrysql.Unavailable"), func(err error) bool {
 		// A driver that tries several addresses reports them all. The one that answered counts.
@@ -37,8 +38,8 @@ func Unavailable() predicate.OnError {
 
 var stateOrClass = regexp.MustCompile(`^[0-9A-Z]{2}(?:[0-9A-Z]{3})?$`)
 
-// SQLState matches an error of PostgreSQL or MySQL by its SQLSTATE, such as
-// "23505", or by the class of that, such as "23".
+// SQLState matches an error of PostgreSQL or MySQL by its SQLSTATE, such as "23505". A
+// code of two characters, such as "23", matches a whole class.
 func SQLState(codes ...string) predicate.OnError {
 	wanted, quoted := make([]string, len(codes)), make([]string, len(codes))
 	for i, code := range codes {

@@ -1,8 +1,20 @@
-// Package retrysql retries database transactions, and only those that are known
-// not to have been committed. [InTx] is for database/sql, and [Run] for a library
-// with a transaction type of its own, such as pgx.
+// Package retrysql retries database transactions, if they are known not to have been
+// committed. Use [InTx] with database/sql. Use [Run] with a library that has a
+// transaction type of its own, such as pgx.
 //
-// It imports no driver, and knows the errors of the widely used ones by their shapes.
+// The package imports no driver. It recognises the errors of the widely used drivers by
+// their methods and fields.
+//
+// # Three conditions
+//
+// The package cannot see what a transaction does inside the database. So all that it
+// promises depends on three conditions:
+//
+//   - The function returns at its first database error.
+//   - The function runs no statement that commits. That rules out COMMIT in a script,
+//     and DDL or TRUNCATE on MySQL.
+//   - The function writes only to tables that a rollback undoes. That rules out MyISAM,
+//     Aria and MEMORY tables.
 package retrysql
 
 import (
@@ -14,35 +26,38 @@ import (
 	"github.com/retrying/retrying/retry"
 )
 
-// ErrCommitUnknown is matched by the error for a transaction that may or may not have
-// been applied. That error is marked with [retry.Abort], so no call retries it.
+// ErrCommitUnknown matches the error of a transaction that may or may not have been
+// applied. That error is marked with [retry.Abort], so no enclosing call retries it.
 var ErrCommitUnknown = errtree.Named("commit_unknown", "the outcome of COMMIT is unknown")
 
-// A Beginner starts transactions. [*sql.DB] and [*sql.Conn] are Beginners, but
-// only the first can replace a connection that is lost.
+// A Beginner starts transactions. [*sql.DB] and [*sql.Conn] are Beginners. Only a
+// *sql.DB can replace a connection that is lost.
 type Beginner interface {
 	BeginTx(context.Context, *sql.TxOptions) (*sql.Tx, error)
 }
 
-// InTx runs fn in a transaction and commits that, retrying as a whole. Each
-// attempt is a new transaction, which is rolled back on an error or a panic. Fn
-// must leave Commit and Rollback to InTx, and should have no other effects.
+// InTx runs fn in a transaction and commits it. If that fails, InTx retries the whole
+// transaction. Each attempt is a new transaction, which is rolled back on an error or a
+// panic.
 //
-// The options lie over a default that retries [Conflict] and [Unavailable] for up
-// to a minute, with jittered waits that grow from 10ms to 1s. An error predicate
-// adds to those errors, and [retry.Unless] takes away. An attempt that runs into
-// [retry.AttemptTimeout] before its COMMIT is retried too. A result predicate
-// would be asked after the COMMIT, so only a read-only transaction may have one.
+// The function fn must meet the package's three conditions, and must leave Commit and
+// Rollback to InTx. It may run several times, so it should have no effects outside the
+// transaction.
 //
-// A conflict at COMMIT is retried. A COMMIT that may have been applied is not,
-// unless the transaction is read-only: the error then matches [ErrCommitUnknown].
-// So does that for a transaction which fn has ended itself.
+// By default, InTx retries the errors of [Conflict] and [Unavailable] for up to a
+// minute, with jittered waits that grow from 10ms to 1s. The options are laid over that
+// default. An error predicate adds errors to retry, and [retry.Unless] takes errors
+// away. An attempt that runs into [retry.AttemptTimeout] before its COMMIT is retried
+// too. A result predicate would be asked after the COMMIT, so only a read-only
+// transaction may have one.
 //
-// On MySQL, a deadlock ends the transaction, and statements after it would commit
-// one by one. InTx prevents that if db is a *sql.DB or a *sql.Conn.
+// A conflict at COMMIT is retried. If the COMMIT may have been applied, or fn has ended
+// the transaction itself, the error matches [ErrCommitUnknown] and is not retried. A
+// read-only transaction is retried even if its COMMIT may have been applied.
 //
-// An InTx inside another is a transaction of its own, on another connection. It
-// stays committed if the outer one is rolled back, and runs again with it.
+// An InTx inside another InTx is a separate transaction, on another connection. It
+// stays committed if the outer transaction is rolled back, and it runs again when the
+// outer transaction is retried.
 func InTx[T any](ctx context.Context, db Beginner, txOpts *sql.TxOptions,
 	fn func(context.Context, *sql.Tx) (T, error), opts ...retry.Option,
 ) (T, error) {
@@ -67,20 +82,20 @@ type Tx interface {
 	// Commit applies the transaction.
 	Commit(context.Context) error
 
-	// Rollback undoes it. If it has already ended, the error must match sql.ErrTxDone,
-	// or read "tx is closed" as that of pgx does.
+	// Rollback undoes the transaction. If the transaction has already ended, the error
+	// must match sql.ErrTxDone, or have the message "tx is closed" as in pgx.
 	Rollback(context.Context) error
 }
 
-// Run runs fn in a transaction from begin and commits that, retrying as a whole.
-// It has the defaults and the rules of [InTx], and takes each transaction for a write.
+// Run is like [InTx], for a transaction that begin returns. It has the same defaults,
+// rules and conditions, but treats every transaction as one that writes.
 //
 //	total, err := retrysql.Run(ctx, pool.Begin, func(ctx context.Context, tx pgx.Tx) (int, error) { … })
 //
-// Fn should give its context to each statement. Rollback gets a context that
-// outlives the attempt's, and ends after five seconds.
-//
-// Run cannot reach the connection. So on MySQL, fn must return at its first error.
+// The function fn should pass its context to each statement. The context passed to
+// begin and to Commit stays alive 250ms longer than the attempt's, so that a COMMIT in
+// flight can finish. Rollback gets a context that does not depend on the attempt's, and
+// that ends after five seconds.
 func Run[X Tx, T any](ctx context.Context, begin func(context.Context) (X, error),
 	fn func(context.Context, X) (T, error), opts ...retry.Option,
 ) (T, error) {

@@ -1,12 +1,14 @@
 // Package stop says when a retried call gives up.
 //
-// A [Condition] is a retry.Option. It is asked after each attempt that could
-// be retried, once the wait that would follow is known. With several in one
-// list of options, the call gives up when any is reached. With none, it never
-// gives up.
+//	retry.Do(ctx, save, stop.After(5), stop.Within(time.Minute), wait.Fixed(time.Second))
 //
-// A constructor given a bad argument does not panic. It returns a condition
-// that makes the policy invalid, with a message that says what to change.
+// A [Condition] is a retry.Option. It is asked after each attempt that could be
+// retried, once the wait that would follow is known. If one list of options has several
+// conditions, the call gives up when any of them is reached. If there is no condition,
+// the call never gives up.
+//
+// A constructor does not panic on a bad argument. It returns a condition that makes the
+// policy invalid, with a message that says what to change.
 package stop
 
 import (
@@ -46,8 +48,9 @@ func (c Condition) Apply(s *spec.Spec) {
 	}
 }
 
-// After gives up once n attempts were made, the first included, so n must be
-// at least 1. Laid over a policy, it replaces that policy's attempt limit.
+// After gives up once n attempts have been made. The count includes the first attempt,
+// so n must be at least 1. Laid over a policy, After replaces that policy's attempt
+// limit.
 func After(n int) Condition {
 	if n >= 0 && n < len(usualLimits) {
 		return usualLimits[n]
@@ -71,15 +74,15 @@ func after(n int) Condition {
 	return Condition{rule}
 }
 
-// Elapsed gives up when an attempt ends d or more after the first one began.
-// The last wait can carry the call past d; [Within] rules that out. Laid over
-// a policy, it replaces that policy's time limit and keeps its attempt limit.
+// Elapsed gives up when an attempt ends d or more after the first attempt began. The
+// last wait can carry the call past d. To prevent that, use [Within]. Laid over a
+// policy, Elapsed replaces that policy's time limit and keeps its attempt limit.
 func Elapsed(d time.Duration) Condition { return timeLimit("stop.Elapsed", spec.ElapsedStop, d) }
 
-// Within gives up when the next attempt would start d or more after the first
-// one began, so it starts no wait that ends past d. It does not interrupt an
-// attempt: use a context deadline for that. Laid over a policy, it replaces
-// that policy's time limit and keeps its attempt limit.
+// Within gives up when the next attempt would start d or more after the first attempt
+// began. So it starts no wait that would end past d. It does not interrupt an attempt,
+// as a context deadline does. Laid over a policy, Within replaces that policy's time
+// limit and keeps its attempt limit.
 func Within(d time.Duration) Condition { return timeLimit("stop.Within", spec.WithinStop, d) }
 
 func timeLimit(name string, kind spec.StopKind, d time.Duration) Condition {
@@ -90,14 +93,14 @@ func timeLimit(name string, kind spec.StopKind, d time.Duration) Condition {
 	return Condition{rule}
 }
 
-// Never does not give up. Laid over a policy, it removes all of that policy's
-// stops. Other stops in its own list still hold.
+// Never does not give up. Laid over a policy, it removes all of that policy's stops.
+// Other stops in the same list as Never still apply.
 func Never() Condition {
 	return Condition{&spec.Stop{Part: spec.Call("stop.Never"), Kind: spec.NeverStop}}
 }
 
-// Any gives up when at least one of the conditions does. Laid over a policy,
-// it acts as its members would.
+// Any gives up when at least one of the conditions does. It acts as if the conditions
+// had been listed one by one.
 func Any(conditions ...Condition) Condition { return combine("stop.Any", spec.AnyStop, conditions) }
 
 // All gives up when every one of the conditions does, as in "at least three

@@ -16,9 +16,9 @@ func Random(lo, hi time.Duration) Strategy {
 	return Strategy{w}
 }
 
-// Decorrelated waits min(limit, first + r·(3·last − first)), where last is the
-// wait before, or first if that is longer. So each wait lies between first and
-// three times the one before. First must be above 0.
+// Decorrelated waits a random time between first and three times the previous wait, and
+// at most limit. The formula is min(limit, first + r·(3·last − first)), where last is
+// the previous wait or first, whichever is longer. The argument first must be above 0.
 func Decorrelated(first, limit time.Duration) Strategy {
 	w := &spec.Wait{Kind: bounded(decorrelated, first, limit), First: first, Limit: limit}
 	w.Require(first > 0, "a first wait of 0 never grows; use one above 0")
@@ -33,7 +33,8 @@ var decorrelated = func() *spec.WaitKind {
 	return kind
 }()
 
-// Jitter waits s + r·spread, which can pass the limit of s.
+// Jitter adds a random time from 0 to spread to the wait of s. The sum can be above the
+// limit of s.
 func Jitter(s Strategy, spread time.Duration) Strategy {
 	jittered := jitter(s, mixture("wait.Jitter", func(d time.Duration, r float64) time.Duration {
 		return sat.Add(d, sat.Between(0, spread, r))
@@ -42,9 +43,9 @@ func Jitter(s Strategy, spread time.Duration) Strategy {
 	return jittered
 }
 
-// JitterBy waits s·(1 − fraction + 2·fraction·r), for a fraction in [0, 1].
-// JitterBy(Fixed(10s), 0.2) gives any time from 8s to 12s, so it can pass the
-// limit of s.
+// JitterBy makes the wait of s longer or shorter by a random fraction, which must be
+// from 0 to 1. JitterBy(Fixed(10s), 0.2) waits from 8s to 12s. The result can be above
+// the limit of s. The formula is s·(1 − fraction + 2·fraction·r).
 func JitterBy(s Strategy, fraction float64) Strategy {
 	jittered := jitter(s, mixture("wait.JitterBy", func(d time.Duration, r float64) time.Duration {
 		return sat.Scale(d, 1-fraction+2*fraction*r)
@@ -53,13 +54,14 @@ func JitterBy(s Strategy, fraction float64) Strategy {
 	return jittered
 }
 
-// FullJitter waits r·s: any time from 0 to s. It is the usual choice for
-// keeping clients apart.
+// FullJitter waits a random time from 0 to the wait of s, which is r·s. It is the usual
+// way to keep clients from retrying at the same moment.
 func FullJitter(s Strategy) Strategy { return jitter(s, fullJitter) }
 
 var fullJitter = mixture("wait.FullJitter", func(d time.Duration, r float64) time.Duration { return sat.Between(0, d, r) })
 
-// EqualJitter waits s/2 + r·s/2: any time from half of s to s.
+// EqualJitter waits a random time from half of the wait of s to all of it, which is s/2
+// + r·s/2.
 func EqualJitter(s Strategy) Strategy { return jitter(s, equalJitter) }
 
 var equalJitter = mixture("wait.EqualJitter", func(d time.Duration, r float64) time.Duration { return sat.Between(d/2, d, r) })

@@ -82,8 +82,8 @@ var fibonacciNumbers = func() []uint64 {
 	return numbers
 }()
 
-// Sequence waits the n-th of the durations, and repeats the last. It needs at
-// least one, and does not limit the number of attempts.
+// Sequence waits for each of the durations in turn, and then repeats the last duration.
+// It needs at least one duration. It does not limit the number of attempts.
 func Sequence(durations ...time.Duration) Strategy {
 	waits := slices.Clone(durations)
 	w := newWait("wait.Sequence", func(info attempt.Info) time.Duration { return nth(waits, info) }, spec.Args(waits)...)

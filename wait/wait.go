@@ -1,14 +1,17 @@
-// Package wait says how long a retried call pauses between attempts.
+// Package wait says how long a retried call waits between attempts. The usual choice is
+// exponential backoff with jitter:
 //
-// A [Strategy] is a retry.Option. With several in one list of options, the
-// longest wait wins. With none, there is no wait.
+//	wait.FullJitter(wait.Exponential(100*time.Millisecond, 10*time.Second))
 //
-// In the formulas, n is the number of the attempt that has just failed,
-// counted from 1, and r is one draw from [attempt.Info.Random]. For every n,
-// a wait lies in [0, [NoLimit]] and takes constant time to compute.
+// A [Strategy] is a retry.Option. If one list of options has several strategies, the
+// longest wait wins. If there is no strategy, the call does not wait.
 //
-// A constructor given a bad argument does not panic. It returns a strategy
-// that makes the policy invalid, with a message that says what to change.
+// In the formulas, n is the number of the attempt that has just failed, counted from 1,
+// and r is a random number from [attempt.Info.Random]. However large n is, a wait lies
+// between 0 and [NoLimit], and takes constant time to compute.
+//
+// A constructor does not panic on a bad argument. It returns a strategy that makes the
+// policy invalid, with a message that says what to change.
 package wait
 
 import (
@@ -86,11 +89,11 @@ func Func(delay func(attempt.Info) time.Duration) Strategy {
 }
 
 // Hint waits as long as the error asked for, through retry.Later or a RetryAfter
-// method, and otherwise not at all.
+// method. If the error asked for no wait, Hint does not wait.
 //
-// A call never waits less than that, whatever its strategy. Hint is for adding
-// to it: under Sum(Hint(), FullJitter(s)), clients that were all given the same
-// Retry-After do not all come back at once.
+// Every call waits at least as long as its error asks, with or without this strategy.
+// Use Hint to add to that wait. With Sum(Hint(), FullJitter(s)), clients that were all
+// given the same Retry-After do not all come back at once.
 func Hint() Strategy {
 	return Strategy{newWait("wait.Hint", func(info attempt.Info) time.Duration { return max(info.Hint, 0) })}
 }

@@ -109,7 +109,10 @@ func TestThrottleLosesFewCallsInEveryScenario(t *testing.T) {
 			}
 			testkit.Equal(t, scenario.Name+" "+trial.Name+": every call has ended", successes+trial.FailedCalls, trial.Calls)
 		}
-		hopeless := map[string]int{"badkeys": 6000}[scenario.Name]
+		hopeless := 0
+		if scenario.Name == "badkeys" {
+			hopeless = 6000
+		}
 		if plain, throttled := trials[0].FailedCalls, trials[3].FailedCalls; throttled > hopeless+50 || (plain < 1000 && scenario.Name != "flaky") {
 			t.Errorf("%s: %d calls fail with plain retries, and %d with a throttle", scenario.Name, plain, throttled)
 		}

@@ -29,8 +29,8 @@ type world struct {
 }
 
 type process struct {
-	resume func()
-	pause  func(struct{}) bool
+	resume  func()
+	suspend func(struct{}) bool
 }
 
 func newWorld() *world {
@@ -49,8 +49,8 @@ func (w *world) spawn(body func()) {
 	}
 	w.alive++
 	p := new(process)
-	next, _ := iter.Pull(func(pause func(struct{}) bool) { // run takes every process to its end
-		p.pause = pause
+	next, _ := iter.Pull(func(suspend func(struct{}) bool) { // run takes every process to its end
+		p.suspend = suspend
 		body()
 		w.alive--
 	})
@@ -105,7 +105,7 @@ func (w *world) Sleep(ctx context.Context, d time.Duration) error {
 	if d > 0 && w.err == nil {
 		p := w.running
 		w.AfterFunc(d, p.resume)
-		p.pause(struct{}{})
+		p.suspend(struct{}{})
 	}
 	return cmp.Or(w.err, ctx.Err())
 }
@@ -126,7 +126,7 @@ type signal struct {
 func (s *signal) Wait(ctx context.Context) {
 	if left := min(timeLeft(ctx), maxSpan); !s.woken && left > 0 {
 		s.stop = s.world.AfterFunc(left, s.process.resume)
-		s.process.pause(struct{}{})
+		s.process.suspend(struct{}{})
 	}
 	s.woken, s.stop = false, nil
 }
