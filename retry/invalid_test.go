@@ -144,3 +144,18 @@ func TestOnePolicyIsCheckedForEachResultType(t *testing.T) {
 		testkit.Is(t, retry.Check[int](p), retry.ErrInvalidPolicy)
 	}
 }
+
+func TestBadStopsAndWaitsAreReportedBeforeTheFirstAttempt(t *testing.T) {
+	for _, bad := range []retry.Option{
+		stop.After(0), stop.Condition{}, stop.Any(stop.After(1), stop.After(-1)), (*stop.Condition)(nil),
+		wait.FullJitter(wait.Exponential(2, 1)), wait.Strategy{}, (*wait.Strategy)(nil), (*retry.Policy)(nil), new(retry.Policy),
+	} {
+		t.Run(fmt.Sprintf("%T", bad), func(t *testing.T) {
+			err := retry.Do(t.Context(), func(context.Context) error {
+				t.Error("the function was called")
+				return nil
+			}, stop.After(3), wait.None(), bad)
+			testkit.Is(t, err, retry.ErrInvalidPolicy)
+		})
+	}
+}

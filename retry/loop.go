@@ -4,6 +4,9 @@ import (
 	"context"
 
 	"github.com/retrying/retrying/internal/nested"
+	"github.com/retrying/retrying/internal/spec"
+	"github.com/retrying/retrying/stop"
+	"github.com/retrying/retrying/wait"
 )
 
 // decorate returns fn inside the retry loop. Where the result is called on the
@@ -21,6 +24,47 @@ func (r *runner[T]) decorate(fn func(context.Context) (T, error)) func(context.C
 		}
 		return r.runAfterFailure(ctx, fn, value, err)
 	}
+}
+
+// callNow makes one call under options that have not been checked.
+func callNow[T any](ctx context.Context, fn func(context.Context) (T, error), hasFunc bool, opts []Option) (value T, err error) {
+	// The same optimisation as in decorate. If the first attempt succeeds, no policy is built.
+	early := hasFunc && ctx != nil && arePlain(opts) && ctx.Err() == nil
+	if early {
+		if value, err = fn(ctx); err == nil {
+			return value, nil
+		}
+	}
+	var r runner[T]
+	p, borrowed, invalid := borrow(opts)
+	r.bind(p, invalid, hasFunc)
+	if early {
+		value, err = r.runAfterFailure(ctx, fn, value, err)
+	} else {
+		value, err = r.decorate(fn)(ctx)
+	}
+	borrowed.giveBack()
+	return value, err
+}
+
+// arePlain reports whether the options are known to be valid, and to have no effect until
+// an attempt has failed.
+func arePlain(opts []Option) bool {
+	for _, opt := range opts {
+		plain := false
+		switch o := opt.(type) {
+		case *Policy:
+			plain = o.valid() && !o.needsFullLoop
+		case stop.Condition:
+			plain = spec.IsPlain(o)
+		case wait.Strategy:
+			plain = spec.IsPlain(o)
+		}
+		if !plain {
+			return false
+		}
+	}
+	return true
 }
 
 // run makes a whole call.

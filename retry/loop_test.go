@@ -71,6 +71,13 @@ var routes = map[string]route{
 	"WrapFunc": func(fn func() (string, error), opts ...retry.Option) (string, error) {
 		return retry.WrapFunc(fn, opts...)()
 	},
+	"Get": func(fn func() (string, error), opts ...retry.Option) (string, error) {
+		policy, err := retry.New(opts...)
+		if err != nil {
+			return "", err
+		}
+		return retry.Get(context.Background(), func(context.Context) (string, error) { return fn() }, policy)
+	},
 	"the full path": func(fn func() (string, error), opts ...retry.Option) (string, error) {
 		return retry.Get(context.Background(), func(context.Context) (string, error) { return fn() }, append(slices.Clip(opts), retry.Hooks{})...)
 	},
@@ -99,7 +106,7 @@ func tookShortcut() bool {
 		if strings.HasSuffix(frame.Function, ".loop") || !more {
 			return false
 		}
-		if strings.Contains(frame.Function, ".decorate.") {
+		if strings.Contains(frame.Function, ".decorate.") || strings.Contains(frame.Function, ".callNow") {
 			return true
 		}
 	}

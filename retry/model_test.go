@@ -147,7 +147,7 @@ func TestLoopAgreesWithAPlainModel(t *testing.T) {
 			testkit.Equal(t, name+": value", value, script[calls-1].Kind)
 		}
 	})
-	if len(shortcuts) != 2 || shortcuts["Wrap"] == 0 || shortcuts["WrapFunc"] == 0 {
+	if len(shortcuts) != 3 || shortcuts["the full path"] > 0 || shortcuts["Call"] > 0 {
 		t.Errorf("runs that took the shortcut: %v", shortcuts)
 	}
 }

@@ -146,7 +146,7 @@ func TestParityWithPythonRetrying(t *testing.T) {
 			}
 		}
 	}
-	if len(shortcuts) != 2 || shortcuts["Wrap"] < 20 {
+	if len(shortcuts) != 3 || shortcuts["Wrap"] < 20 {
 		t.Errorf("recordings that took the shortcut: %v", shortcuts)
 	}
 	t.Logf("replayed %d recordings, %d through the shortcut", len(recordings), shortcuts["Wrap"])

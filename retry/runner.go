@@ -38,19 +38,6 @@ func newRunner[T any](opts []Option, hasFunc bool) *runner[T] {
 	return r
 }
 
-// prepare sets r up for a single call, after which the result must be given back.
-func (r *runner[T]) prepare(opts []Option, hasFunc bool) *scratch {
-	if len(opts) == 1 && hasFunc {
-		if p, _ := opts[0].(*Policy); p.valid() && !p.needsFullLoop { // the hot path, which needs no more checks
-			r.policy, r.skipsSetup = p, true
-			return nil
-		}
-	}
-	p, borrowed, err := borrow(opts)
-	r.bind(p, err, hasFunc)
-	return borrowed
-}
-
 // bind sets r up for a policy, or for the error that checking the options gave.
 func (r *runner[T]) bind(p *Policy, err error, hasFunc bool) {
 	r.policy, r.err = p, err

@@ -122,14 +122,16 @@ func TestReaderThatLeavesEndsTheCall(t *testing.T) {
 	values := retry.Seq(t.Context(), upTo(9, func(ctx context.Context, _ int) error { attemptCtx = ctx; return nil }),
 		retry.AttemptTimeout(time.Hour), retry.Hooks{OnDone: func(_ context.Context, _ attempt.Info, err error) { ending = err }})
 
-	for range values {
+	for _, err := range values {
+		testkit.Is(t, err, nil)
 		break
 	}
 	testkit.Is(t, ending, nil)
 	testkit.Is(t, attemptCtx.Err(), context.Canceled)
 
 	testkit.Equal(t, "panic", testkit.Recovered(func() {
-		for range values {
+		for _, err := range values {
+			testkit.Is(t, err, nil)
 			panic("reader")
 		}
 	}), any("reader"))
@@ -154,7 +156,10 @@ func TestSeqReportsBadInput(t *testing.T) {
 func TestSeqAllocatesNothingForEachValue(t *testing.T) {
 	allocations := func(n int) float64 {
 		return testing.AllocsPerRun(5, func() {
-			for range retry.Seq(t.Context(), upTo(n, noFault), retry.Standard()) { //nolint:revive // it only reads
+			for _, err := range retry.Seq(t.Context(), upTo(n, noFault), retry.Standard()) {
+				if err != nil {
+					t.Error(err)
+				}
 			}
 		})
 	}

@@ -44,22 +44,15 @@ func WrapAction[A any](fn func(context.Context, A) error, opts ...Option) func(c
 }
 
 // Get calls fn now, and retries it as the options say. It checks the options on every
-// call, unless they are a single [*Policy]. So a single policy is the fastest form.
+// call. That is fastest if they are a single [*Policy].
 func Get[T any](ctx context.Context, fn func(context.Context) (T, error), opts ...Option) (T, error) {
-	var r runner[T]
-	borrowed := r.prepare(opts, fn != nil)
-	value, err := r.decorate(fn)(ctx)
-	borrowed.giveBack()
-	return value, err
+	return callNow(ctx, fn, fn != nil, opts)
 }
 
 // Do is like [Get], for a function that returns only an error. A result predicate is
 // invalid here.
 func Do(ctx context.Context, fn func(context.Context) error, opts ...Option) error {
-	var r runner[noResult]
-	borrowed := r.prepare(opts, fn != nil)
-	_, err := r.decorate(func(ctx context.Context) (noResult, error) { return noResult{}, fn(ctx) })(ctx)
-	borrowed.giveBack()
+	_, err := callNow(ctx, func(ctx context.Context) (noResult, error) { return noResult{}, fn(ctx) }, fn != nil, opts)
 	return err
 }
 

@@ -12,6 +12,7 @@
 package stop
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/retrying/retrying/attempt"
@@ -20,15 +21,16 @@ import (
 
 // A Condition decides whether to give up. It is immutable and safe for
 // concurrent use. The zero value is invalid.
-type Condition struct{ rule *spec.Stop }
+type Condition struct{ handle }
+
+type handle = spec.Handle[*spec.Stop]
+
+func condition(rule *spec.Stop) Condition { return Condition{spec.HandleOf(rule)} }
 
 var unset = &spec.Stop{Part: spec.Unset("stop.Condition", "stop.After")}
 
 func (c Condition) get() *spec.Stop {
-	if c.rule == nil {
-		return unset
-	}
-	return c.rule
+	return cmp.Or(spec.RuleOf(c.handle), unset)
 }
 
 // Reached reports whether to give up after the attempt that info describes.
@@ -71,7 +73,7 @@ func after(n int) Condition {
 	rule := &spec.Stop{Kind: spec.AfterStop, Count: n}
 	rule.Part = spec.CallOf("stop.After", rule)
 	rule.Require(n >= 1, "the count includes the first attempt; use 1 or more, or stop.Never() for no limit")
-	return Condition{rule}
+	return condition(rule)
 }
 
 // Elapsed gives up when an attempt ends d or more after the first attempt began. The
@@ -90,13 +92,13 @@ func timeLimit(name string, kind spec.StopKind, d time.Duration) Condition {
 	rule.Part = spec.CallOf(name, rule)
 	rule.RequireDurations(d)
 	rule.Timed = true
-	return Condition{rule}
+	return condition(rule)
 }
 
 // Never does not give up. Laid over a policy, it removes all of that policy's stops.
 // Other stops in the same list as Never still apply.
 func Never() Condition {
-	return Condition{&spec.Stop{Part: spec.Call("stop.Never"), Kind: spec.NeverStop}}
+	return condition(&spec.Stop{Part: spec.Call("stop.Never"), Kind: spec.NeverStop})
 }
 
 // Any gives up when at least one of the conditions does. It acts as if the conditions
@@ -113,7 +115,7 @@ func combine(name string, kind spec.StopKind, conditions []Condition) Condition 
 	for i, c := range conditions {
 		members[i] = c.get()
 	}
-	return Condition{&spec.Stop{Part: spec.Combine(name, members), Kind: kind, Members: members}}
+	return condition(&spec.Stop{Part: spec.Combine(name, members), Kind: kind, Members: members})
 }
 
 // Func gives up when reached returns true. Calls that share the condition may
@@ -121,5 +123,5 @@ func combine(name string, kind spec.StopKind, conditions []Condition) Condition 
 func Func(reached func(attempt.Info) bool) Condition {
 	part := spec.FuncCall("stop.Func", reached == nil)
 	part.Timed = true
-	return Condition{&spec.Stop{Part: part, Kind: spec.FuncStop, Func: reached}}
+	return condition(&spec.Stop{Part: part, Kind: spec.FuncStop, Func: reached})
 }

@@ -39,5 +39,5 @@ func fold(name string, strategies []Strategy, merge func(a, b time.Duration) tim
 	for _, m := range members {
 		w.Include(m)
 	}
-	return Strategy{w}
+	return strategy(w)
 }

@@ -13,16 +13,16 @@ func Random(lo, hi time.Duration) Strategy {
 	w := newWait("wait.Random", func(info attempt.Info) time.Duration { return sat.Between(lo, hi, info.Random()) }, lo, hi)
 	w.RequireDurations(lo, hi)
 	w.Require(lo <= hi, "the lower bound is above the upper; swap them")
-	return Strategy{w}
+	return strategy(w)
 }
 
 // Decorrelated waits a random time between first and three times the previous wait, and
 // at most limit. The formula is min(limit, first + r·(3·last − first)), where last is
 // the previous wait or first, whichever is longer. The argument first must be above 0.
 func Decorrelated(first, limit time.Duration) Strategy {
-	w := &spec.Wait{Kind: bounded(decorrelated, first, limit), First: first, Limit: limit}
+	w := growing(decorrelated, first, limit)
 	w.Require(first > 0, "a first wait of 0 never grows; use one above 0")
-	return Strategy{w}
+	return strategy(w)
 }
 
 var decorrelated = func() *spec.WaitKind {
@@ -39,7 +39,7 @@ func Jitter(s Strategy, spread time.Duration) Strategy {
 	jittered := jitter(s, mixture("wait.Jitter", func(d time.Duration, r float64) time.Duration {
 		return sat.Add(d, sat.Between(0, spread, r))
 	}, spread))
-	jittered.rule.RequireDurations(spread)
+	jittered.get().RequireDurations(spread)
 	return jittered
 }
 
@@ -50,7 +50,7 @@ func JitterBy(s Strategy, fraction float64) Strategy {
 	jittered := jitter(s, mixture("wait.JitterBy", func(d time.Duration, r float64) time.Duration {
 		return sat.Scale(d, 1-fraction+2*fraction*r)
 	}, fraction))
-	jittered.rule.Require(fraction >= 0 && fraction <= 1, "the fraction must be from 0 to 1; for 20%, use 0.2")
+	jittered.get().Require(fraction >= 0 && fraction <= 1, "the fraction must be from 0 to 1; for 20%, use 0.2")
 	return jittered
 }
 
@@ -78,9 +78,7 @@ func mixture(name string, mix func(d time.Duration, r float64) time.Duration, ar
 
 // jitter returns a strategy of a kind that mixture has made.
 func jitter(s Strategy, kind *spec.WaitKind) Strategy {
-	// With a copy of s, FullJitter(Exponential(…)) is one allocation and not two.
-	both := &struct{ outer, inner spec.Wait }{inner: *s.get()}
-	both.outer = spec.Wait{Kind: kind, Inner: &both.inner}
-	both.outer.Include(&both.inner)
-	return Strategy{&both.outer}
+	w := &spec.Wait{Kind: kind, Inner: s.get()}
+	w.Include(w.Inner)
+	return strategy(w)
 }

@@ -12,14 +12,14 @@ import (
 
 // None does not wait. Laid over a policy, it removes that policy's wait.
 func None() Strategy {
-	return Strategy{newWait("wait.None", func(attempt.Info) time.Duration { return 0 })}
+	return strategy(newWait("wait.None", func(attempt.Info) time.Duration { return 0 }))
 }
 
 // Fixed always waits d.
 func Fixed(d time.Duration) Strategy {
 	w := &spec.Wait{Kind: fixed, First: d}
 	w.RequireDurations(d)
-	return Strategy{w}
+	return strategy(w)
 }
 
 var fixed = &spec.WaitKind{
@@ -36,7 +36,7 @@ func Linear(first, step, limit time.Duration) Strategy {
 	}, first, step, limitArg(limit))
 	w.RequireDurations(step)
 	requireBounds(w, first, limit)
-	return Strategy{w}
+	return strategy(w)
 }
 
 // Exponential waits min(limit, first·2ⁿ⁻¹).
@@ -44,9 +44,7 @@ func Linear(first, step, limit time.Duration) Strategy {
 //
 // Clients that fail together also retry together, unless the strategy is
 // wrapped in [FullJitter].
-func Exponential(first, limit time.Duration) Strategy {
-	return Strategy{&spec.Wait{Kind: bounded(exponential, first, limit), First: first, Limit: limit}}
-}
+func Exponential(first, limit time.Duration) Strategy { return strategy(growing(exponential, first, limit)) }
 
 var exponential = growth("wait.Exponential", func(first time.Duration, info attempt.Info) time.Duration {
 	return sat.Double(first, earlier(info))
@@ -60,14 +58,12 @@ func ExponentialBy(first, limit time.Duration, factor float64) Strategy {
 	}, first, limitArg(limit), factor)
 	requireBounds(w, first, limit)
 	w.Require(factor >= 1 && !math.IsInf(factor, 1), "the factor must be a finite number, 1 or more")
-	return Strategy{w}
+	return strategy(w)
 }
 
 // Fibonacci waits first times the n-th Fibonacci number, at most limit.
 // Fibonacci(1s, 6s) gives 1s, 1s, 2s, 3s, 5s, 6s.
-func Fibonacci(first, limit time.Duration) Strategy {
-	return Strategy{&spec.Wait{Kind: bounded(fibonacci, first, limit), First: first, Limit: limit}}
-}
+func Fibonacci(first, limit time.Duration) Strategy { return strategy(growing(fibonacci, first, limit)) }
 
 var fibonacci = growth("wait.Fibonacci", func(first time.Duration, info attempt.Info) time.Duration {
 	return sat.Mul(first, nth(fibonacciNumbers, info))
@@ -89,7 +85,7 @@ func Sequence(durations ...time.Duration) Strategy {
 	w := newWait("wait.Sequence", func(info attempt.Info) time.Duration { return nth(waits, info) }, spec.Args(waits)...)
 	w.Require(len(waits) > 0, "it is empty; pass at least one duration")
 	w.RequireDurations(waits...)
-	return Strategy{w}
+	return strategy(w)
 }
 
 // earlier returns n − 1.
@@ -110,14 +106,11 @@ func growth(name string, grow func(first time.Duration, info attempt.Info) time.
 	}
 }
 
-// bounded returns a kind that growth has made, or an invalid kind if the bounds are wrong.
-func bounded(kind *spec.WaitKind, first, limit time.Duration) *spec.WaitKind {
-	if 0 <= first && first <= limit {
-		return kind
-	}
+// growing returns a wait of a kind that growth has made.
+func growing(kind *spec.WaitKind, first, limit time.Duration) *spec.Wait {
 	w := &spec.Wait{Kind: kind, First: first, Limit: limit}
 	requireBounds(w, first, limit)
-	return w.Kind
+	return w
 }
 
 func requireBounds(w *spec.Wait, first, limit time.Duration) {

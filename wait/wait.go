@@ -28,7 +28,11 @@ const NoLimit time.Duration = math.MaxInt64
 
 // A Strategy computes the wait after an attempt. It is immutable and safe for
 // concurrent use. The zero value is invalid.
-type Strategy struct{ rule *spec.Wait }
+type Strategy struct{ handle }
+
+type handle = spec.Handle[*spec.Wait]
+
+func strategy(rule *spec.Wait) Strategy { return Strategy{spec.HandleOf(rule)} }
 
 var unset = &spec.Wait{Kind: &spec.WaitKind{
 	Name:    "wait.Strategy{}",
@@ -48,10 +52,10 @@ func newWait(name string, delay func(attempt.Info) time.Duration, args ...any) *
 }
 
 func (s Strategy) get() *spec.Wait {
-	if s.rule == nil {
-		return unset
+	if rule := spec.RuleOf(s.handle); rule != nil {
+		return rule
 	}
-	return s.rule
+	return unset
 }
 
 // Delay returns the wait after the attempt that info describes. A Number below
@@ -85,7 +89,7 @@ func Func(delay func(attempt.Info) time.Duration) Strategy {
 	w := newWait("wait.Func", func(info attempt.Info) time.Duration { return max(delay(info), 0) }, arg)
 	w.Kind.Timed = true
 	w.Require(delay != nil, "the function is nil; pass one")
-	return Strategy{w}
+	return strategy(w)
 }
 
 // Hint waits as long as the error asked for, through retry.Later or a RetryAfter
@@ -95,5 +99,5 @@ func Func(delay func(attempt.Info) time.Duration) Strategy {
 // Use Hint to add to that wait. With Sum(Hint(), FullJitter(s)), clients that were all
 // given the same Retry-After do not all come back at once.
 func Hint() Strategy {
-	return Strategy{newWait("wait.Hint", func(info attempt.Info) time.Duration { return max(info.Hint, 0) })}
+	return strategy(newWait("wait.Hint", func(info attempt.Info) time.Duration { return max(info.Hint, 0) }))
 }

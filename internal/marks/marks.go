@@ -27,7 +27,7 @@ const (
 	Draining
 )
 
-func (t Tag) markTag() Tag { return t }
+func (t Tag) markTag() Tag { return t } //nolint:unused // the errors of other packages embed it
 
 // A CallEnd is embedded in the error of a call that has given up.
 type CallEnd struct{ tag Tag }
@@ -40,7 +40,7 @@ func EndOfCall(overloaded bool) CallEnd {
 	return CallEnd{}
 }
 
-func (c CallEnd) markTag() Tag { return c.tag | InnerCall }
+func (c CallEnd) markTag() Tag { return c.tag | InnerCall } //nolint:unused // retry.Error embeds it
 
 type (
 	tagged interface {
