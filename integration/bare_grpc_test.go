@@ -121,7 +121,7 @@ func (c grpcCase) run(t *testing.T, failures []handlerScript, dialOptions ...grp
 			}
 			return conn, err
 		}))...))
-	defer conn.Close()
+	defer conn.Close() //nolint:errcheck // a test
 
 	var from peer.Peer
 	opts := []grpc.CallOption{

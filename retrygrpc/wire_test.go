@@ -59,7 +59,7 @@ func TestWriteThroughATunnelIsSentOnce(t *testing.T) {
 			conn, err := r.listener.Load().DialContext(ctx)
 			return tunnelConn{conn}, err
 		}))...))
-	defer conn.Close()
+	defer conn.Close() //nolint:errcheck // a test
 	r.dial = func() *grpc.ClientConn { return conn }
 	r.expect(write, "", codes.Unavailable, 1)
 }
