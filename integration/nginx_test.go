@@ -23,6 +23,8 @@ import (
 	"testing"
 	"time"
 
+	"go.opentelemetry.io/contrib/instrumentation/net/http/otelhttp"
+
 	"github.com/retrying/retrying/attempt"
 	"github.com/retrying/retrying/observe"
 	"github.com/retrying/retrying/retry"
@@ -157,10 +159,10 @@ func TestEveryPostArrivesThroughRoutineGoaways(t *testing.T) {
 	backend := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { arrivals.Add(1) }))
 	defer backend.Close()
 	n := startNginx(t, true, "keepalive_requests 5;", "location / { proxy_pass "+backend.URL+"; }")
-	transport := &retryhttp.Transport{Base: n.base}
+	transports := []*retryhttp.Transport{{Base: n.base}, {Base: otelhttp.NewTransport(n.base)}}
 	spread(1000, 20, func(i int) {
-		body := []io.Reader{strings.NewReader("pay"), struct{ io.Reader }{strings.NewReader("pay")}}[i%2]
-		if _, err := fetch(transport, http.MethodPost, n.url, body); err != nil {
+		bodies := []io.Reader{strings.NewReader("pay"), struct{ io.Reader }{strings.NewReader("pay")}, nil}
+		if _, err := fetch(transports[i%2], http.MethodPost, n.url, bodies[i%3]); err != nil {
 			t.Error(err)
 		}
 	})()

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"iter"
 	"log/slog"
 	"strings"
 	"testing"
@@ -97,4 +98,28 @@ level=WARN msg=retrying attempt=2 wait=0s elapsed=10s queued=10s error=busy
 level=ERROR msg=failed attempt=2 elapsed=15s queued=5s error="gave up after 2 attempts (throttle is busy: the call has waited for 25s, which is its MaxWait): busy"
 `)
 	testkit.Equal(t, "queued", stats.Snapshot().Queued, 35*time.Second)
+}
+
+func TestSourceIsTheCallerInEveryShape(t *testing.T) {
+	down := func(context.Context) error { return errBusy }
+	for name, call := range map[string]func(*retry.Policy){
+		"WrapFunc": func(p *retry.Policy) { _ = retry.WrapFunc(down, p)(t.Context()) },
+		"Step":     func(p *retry.Policy) { _, _ = p.Step(t.Context(), 0, 0, down) },
+		"Batch": func(p *retry.Policy) {
+			_, _ = retry.Batch(t.Context(), []int{1}, func(context.Context, []int) ([]error, error) { return nil, errBusy }, p)
+		},
+		"Seq": func(p *retry.Policy) {
+			for _, err := range retry.Seq(t.Context(), func(context.Context, *int) iter.Seq2[int, error] {
+				return func(yield func(int, error) bool) { yield(0, errBusy) }
+			}, p) {
+				testkit.Is(t, err, errBusy)
+			}
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			var out strings.Builder
+			call(retry.MustNew(stop.After(1), observe.Log(slog.New(slog.NewTextHandler(&out, &slog.HandlerOptions{AddSource: true})))))
+			testkit.Equal(t, out.String(), strings.Contains(out.String(), "log_test.go"), true)
+		})
+	}
 }

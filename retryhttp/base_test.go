@@ -209,6 +209,31 @@ func TestBaseMayAnswerAChallenge(t *testing.T) {
 	}
 }
 
+func TestBaseMayCloseTheBodyAndSendAnother(t *testing.T) {
+	bothProtocols(t, func(_ *testing.T, s *server) {
+		s.play(s.reading(status(200))).transport.Base = roundTripFunc(func(req *http.Request) (*http.Response, error) {
+			_ = req.Body.Close()
+			own := req.Clone(req.Context())
+			own.Body = tracked("other")
+			return s.base.RoundTrip(own)
+		})
+		s.expect(s.request(http.MethodPost, tracked("pay")), "200", 1)
+		s.expectBodies("other")
+	})
+}
+
+func TestBaseMayMakeManyRequestsOnNewConnections(t *testing.T) {
+	s := newServer(t, false)
+	s.play(status(200, "Connection", "close"))
+	s.transport.Base = roundTripFunc(func(req *http.Request) (resp *http.Response, err error) {
+		for n := 0; n < 30 && err == nil; n++ {
+			resp, err = s.base.RoundTrip(req)
+		}
+		return resp, err
+	})
+	s.expect(s.request(http.MethodPost, nil), "200", 1)
+}
+
 func TestSilentConnectionIsLeftForANewOne(t *testing.T) {
 	timeout := retry.AttemptTimeout(5 * time.Second)
 	for name, setUp := range map[string]func(*server){

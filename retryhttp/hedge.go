@@ -3,6 +3,7 @@ package retryhttp
 import (
 	"context"
 	"errors"
+	"io"
 	"net/http"
 	"sync"
 
@@ -47,6 +48,7 @@ func (r *request) detach(ctx context.Context) (*request, error) {
 	var err error
 	detached.body, err = reqbody.Copy(ctx, r.body, r.original.ContentLength)
 	detached.original = r.original.Clone(r.original.Context()) // with the trailer, which is filled in by now
+	detached.original.GetBody = func() (io.ReadCloser, error) { return detached.body.Open(ctx) }
 	return &detached, err
 }
 

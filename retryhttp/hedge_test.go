@@ -163,3 +163,25 @@ func TestPreconditionThatFailsForEveryCopyIsTheServersAnswer(t *testing.T) {
 		s.expect(req, "412", 1)
 	})
 }
+
+func TestPrepareGetsTheHedgedCopyOfTheBody(t *testing.T) {
+	bothInBubble(t, func(t *testing.T, s *server) {
+		s.play(s.reading(stall), s.reading(status(200))).transport.Hedge = hedge.New(hedge.Settings{Delay: 250 * time.Millisecond})
+		s.transport.Prepare = func(req *http.Request) error {
+			signed := testkit.Must(io.ReadAll(testkit.Must(req.GetBody())))
+			testkit.Equal(t, "the body to sign", string(signed), "abcdef")
+			return nil
+		}
+		s.expect(s.rewinding("abcdef"), "200", 1)
+	})
+}
+
+func TestHedgedStatusThatIsUnprocessedCastsNoDoubt(t *testing.T) {
+	bothInBubble(t, func(_ *testing.T, s *server) {
+		s.play(status(503), status(412)).transport.Hedge = hedge.New(hedge.Settings{Delay: time.Second})
+		s.transport.Unprocessed = []int{503}
+		req := s.keyed(http.MethodPut, nil)
+		req.Header.Set("If-Match", `"1"`)
+		s.expect(req, "412", 2)
+	})
+}

@@ -73,7 +73,6 @@ func (t *Transport) judgeStatus(o outcome, clk clock.Clock, others possibleEffec
 	code := o.resp.StatusCode
 	again, after := t.classify(o.resp)
 	ensureBody(o.resp) // in case Classify took it away
-	o.seen.StatusUnprocessed = slices.Contains(t.Unprocessed, code)
 	// If net/http has repeated a request with a key, the server answers as it did the first time.
 	maybeApplied := others.applied || (o.resent && !sendsKey(o.sent))
 	if code == http.StatusPreconditionFailed && maybeApplied && isConditionalWrite(o.sent) {
