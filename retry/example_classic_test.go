@@ -116,7 +116,6 @@ func ExampleWrap_whileNil() {
 		stop.After(5),
 		wait.FullJitter(wait.Exponential(100*time.Millisecond, 5*time.Second)),
 		predicate.Nil(), // retry while the result is nil, too
-		retry.WithClock(clock.NewFake()),
 	)
 	fmt.Println(findUser())
 	// Output: &{7} <nil>
