@@ -54,16 +54,11 @@ func workOnJetStream(ctx context.Context, msg jetstream.Msg, histories jetstream
 	if err != nil {
 		return err
 	}
-	var stored history
 	key := strconv.FormatUint(meta.Sequence.Stream, 10)
-	entry, err := histories.Get(ctx, key)
-	if err == nil {
-		err = json.Unmarshal(entry.Value(), &stored)
-	}
-	if err != nil && !errors.Is(err, jetstream.ErrKeyNotFound) {
+	stored, err := loadHistory(ctx, histories, key)
+	if err != nil {
 		return err // JetStream delivers the message again after AckWait
 	}
-
 	decision, failure := stored.step(ctx, policy, work)
 	value, _ := json.Marshal(stored)
 	if _, err := histories.Put(context.WithoutCancel(ctx), key, value); err != nil {
@@ -76,4 +71,15 @@ func workOnJetStream(ctx context.Context, msg jetstream.Msg, histories jetstream
 		return msg.TermWithReason(failure.Error())
 	}
 	return msg.Ack()
+}
+
+func loadHistory(ctx context.Context, histories jetstream.KeyValue, key string) (h history, _ error) {
+	entry, err := histories.Get(ctx, key)
+	if errors.Is(err, jetstream.ErrKeyNotFound) {
+		return h, nil // this is the first delivery
+	}
+	if err == nil {
+		err = json.Unmarshal(entry.Value(), &h)
+	}
+	return h, err
 }
