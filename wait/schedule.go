@@ -44,7 +44,9 @@ func Linear(first, step, limit time.Duration) Strategy {
 //
 // Clients that fail together also retry together, unless the strategy is
 // wrapped in [FullJitter].
-func Exponential(first, limit time.Duration) Strategy { return strategy(growing(exponential, first, limit)) }
+func Exponential(first, limit time.Duration) Strategy {
+	return strategy(growing(exponential, first, limit))
+}
 
 var exponential = growth("wait.Exponential", func(first time.Duration, info attempt.Info) time.Duration {
 	return sat.Double(first, earlier(info))
@@ -63,7 +65,9 @@ func ExponentialBy(first, limit time.Duration, factor float64) Strategy {
 
 // Fibonacci waits first times the n-th Fibonacci number, at most limit.
 // Fibonacci(1s, 6s) gives 1s, 1s, 2s, 3s, 5s, 6s.
-func Fibonacci(first, limit time.Duration) Strategy { return strategy(growing(fibonacci, first, limit)) }
+func Fibonacci(first, limit time.Duration) Strategy {
+	return strategy(growing(fibonacci, first, limit))
+}
 
 var fibonacci = growth("wait.Fibonacci", func(first time.Duration, info attempt.Info) time.Duration {
 	return sat.Mul(first, nth(fibonacciNumbers, info))
