@@ -2,6 +2,7 @@ package retryhttp_test
 
 import (
 	"bufio"
+	"context"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
@@ -85,6 +86,44 @@ func TestErrorOfABaseThatNeverTouchedTheNetworkIsFinal(t *testing.T) {
 		t.Run(fmt.Sprint(err), func(t *testing.T) {
 			s.play().transport.Base = roundTripFunc(func(*http.Request) (*http.Response, error) { return nil, err })
 			testkit.Is(t, s.expectError(s.get(), 1), err)
+		})
+	}
+}
+
+// In these cases net/http dials another address than the URL has, although there is no proxy.
+func TestErrorOfADialerIsNotTakenForThatOfAProxy(t *testing.T) {
+	errUnlisted := errors.New("the host is not on the list")
+	addr := listen(t, func(net.Conn) {})
+	refusing := func(context.Context, string, string) (net.Conn, error) { return nil, errUnlisted }
+	refusingLate := func(ctx context.Context, network, _ string) (net.Conn, error) {
+		conn, err := new(net.Dialer).DialContext(ctx, network, addr)
+		if err != nil {
+			return nil, err
+		}
+		conn.Close()
+		return nil, errUnlisted
+	}
+	rerouting := func(base http.RoundTripper) http.RoundTripper {
+		return roundTripFunc(func(req *http.Request) (*http.Response, error) {
+			req = req.Clone(req.Context())
+			req.URL.Host = "other.test"
+			return base.RoundTrip(req)
+		})
+	}
+	for _, tt := range []struct {
+		name, host string
+		base       http.RoundTripper
+	}{
+		{"a host name that is not ASCII", "bücher.test", &http.Transport{DialContext: refusing}},
+		{"the same, after the dialer has connected", "bücher.test", &http.Transport{DialTLSContext: refusingLate}},
+		{"a wrapper that changes the host", "shop.test", rerouting(&http.Transport{DialContext: refusing})},
+	} {
+		t.Run(tt.name, func(t *testing.T) {
+			s := newServer(t, true)
+			s.play().transport.Base = tt.base
+			req := s.get()
+			req.URL.Host = tt.host
+			testkit.Is(t, s.expectError(req, 1), errUnlisted)
 		})
 	}
 }

@@ -22,7 +22,7 @@ type Seen struct {
 	Fault    Fault
 	Canceled bool
 
-	// Whether the URL is https, and whether the connection was to go to another address.
+	// Whether the URL is https, and whether the connection was to go through a proxy.
 	TLS, Proxied bool
 
 	// What httptrace has reported. A Base that does not trace leaves all of it false.

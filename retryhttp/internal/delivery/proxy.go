@@ -45,3 +45,17 @@ func soundsFinal(words string) bool {
 	}
 	return false
 }
+
+// isProxied reports whether base has sent req through a proxy. A wrapper cannot be asked.
+// Behind one, the sign of a proxy is that a dial to another address has succeeded.
+func isProxied(base http.RoundTripper, req *http.Request, latest *wireRequest) bool {
+	transport, ok := base.(*http.Transport)
+	if !ok {
+		return latest.dialed && latest.addr != address(req.URL)
+	}
+	if transport.Proxy == nil {
+		return false
+	}
+	proxy, err := transport.Proxy(req)
+	return err == nil && proxy != nil
+}
