@@ -176,7 +176,7 @@ func (g *group[T]) attempt(first bool) {
 	res.value, res.err = g.fn(g.ctx)
 	if res.err != nil {
 		found := marks.Of(res.err)
-		res.final, res.overloaded = found.Final(), found.Overloaded || found.Hint > 0
+		res.final, res.overloaded = found.Final(), found.ShowsOverload()
 	}
 	res.returned = true
 }

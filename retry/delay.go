@@ -32,7 +32,7 @@ func (p *Policy) Delay(info attempt.Info) (time.Duration, bool) {
 	if info.Err != nil {
 		v.retryable = false
 		v.judge(p.layer, info.Err, false)
-		forbidden := v.marks.Permanent || v.marks.Aborted || spec.AnyMatches(p.layer.Unless, info.Err)
+		forbidden := v.marks.ForbidsRetry() || spec.AnyMatches(p.layer.Unless, info.Err)
 		v.retryable = v.retryable || (!forbidden && p.keptJobFromRunning(info.Err))
 	}
 	if !v.retryable {

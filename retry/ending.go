@@ -51,7 +51,7 @@ func (c *Call) notRetryable() error {
 	switch {
 	case c.failure() == nil:
 		return nil
-	case c.failedAfterCancel && !c.marks.Permanent && !c.marks.Aborted && c.ctx.Err() != nil && errtree.Is(c.err, c.ctx.Err()):
+	case c.failedAfterCancel && !c.marks.ForbidsRetry() && c.ctx.Err() != nil && errtree.Is(c.err, c.ctx.Err()):
 		return c.interrupted() // the context's error alone would hide the failures before it
 	case c.err == nil || c.policy.errorForm() == DetailedErrors:
 		return c.giveUp(ErrNotRetryable, "")

@@ -47,7 +47,7 @@ func (c *Call) noteTimeout(repeat func() error) {
 		return
 	}
 	// An adapter knows that a timeout may be retried even if it was not asked to do so itself.
-	adapterAllows := (repeat != nil || c.repeatable) && !c.marks.Permanent && !c.marks.Aborted && !c.localFault
+	adapterAllows := (repeat != nil || c.repeatable) && !c.marks.ForbidsRetry() && !c.localFault
 	mayRetry := c.retryable || adapterAllows
 	if mayRetry && repeat != nil {
 		obstacle := repeat()

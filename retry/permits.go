@@ -43,7 +43,7 @@ func (c *Call) guardOutcome() spec.Outcome {
 	switch {
 	case c.err == nil:
 		return spec.Answered
-	case c.progressed(), c.partlySucceeded && !c.marks.Overloaded && c.marks.Hint == 0:
+	case c.progressed(), c.partlySucceeded && !c.marks.ShowsOverload():
 		return spec.Progressed
 	case c.retryable || c.timedOut():
 		return spec.Failed

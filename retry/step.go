@@ -100,7 +100,7 @@ func (c *Call) resume(made int, elapsed time.Duration) {
 func (c *Call) refusedDelivery(made int) Decision {
 	ending, _ := errtree.As[*Error](c.ending)
 	reason := marks.Of(ending.Reason)
-	refusedForGood := c.ctx.Err() == nil && (reason.Permanent || reason.Aborted)
+	refusedForGood := c.ctx.Err() == nil && reason.ForbidsRetry()
 	if ending.timeLimit || refusedForGood {
 		return Decision{Attempts: made}
 	}

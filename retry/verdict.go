@@ -158,5 +158,5 @@ func (c *Call) describe(info *attempt.Info) {
 	info.Number, info.Elapsed, info.Took = c.number, c.elapsed, c.took
 	info.Err, info.Result, info.Retryable, info.Hint = c.err, c.result, c.retryable, c.marks.Hint
 	info.LastWait, info.Wait = c.lastWait, c.wait
-	info.Overloaded, info.Queued = c.marks.Overloaded || c.marks.Hint > 0, c.queued
+	info.Overloaded, info.Queued = c.marks.ShowsOverload(), c.queued
 }

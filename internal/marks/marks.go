@@ -74,8 +74,14 @@ func Of(err error) (s Set) {
 	return s
 }
 
+// ForbidsRetry reports whether the error has the mark of retry.Permanent or retry.Abort.
+func (s *Set) ForbidsRetry() bool { return s.Permanent || s.Aborted }
+
 // Final reports whether no policy may retry the error.
-func (s *Set) Final() bool { return s.Permanent || s.Aborted || s.Draining || s.Invalid }
+func (s *Set) Final() bool { return s.ForbidsRetry() || s.Draining || s.Invalid }
+
+// ShowsOverload reports whether the error is marked as overload, or asks for a wait.
+func (s *Set) ShowsOverload() bool { return s.Overloaded || s.Hint > 0 }
 
 // Add adds the marks of err. One walk does the work of several errors.As, and does not allocate.
 func (s *Set) Add(err error) { s.add(err, false) }
