@@ -1,8 +1,6 @@
 package retry
 
 import (
-	"context"
-
 	"github.com/retrying/retrying/internal/drain"
 	"github.com/retrying/retrying/internal/spec"
 )
@@ -40,15 +38,3 @@ func (d drainOn) Apply(s *spec.Spec) { spec.AddOnce(&s.Drains, (<-chan struct{})
 func (drainOn) String() string { return "retry.DrainOn(chan)" }
 
 func (c *Call) drains() drain.Channels { return c.policy.layer.Drains }
-
-// drainsBeforeRetry reports whether a drain keeps the next attempt from starting. It does
-// not hold back the first attempt of a call, nor the only attempt of [Policy.Step].
-func (c *Call) drainsBeforeRetry() bool { return c.reported && c.drains().Closed() }
-
-// waitUnlessDraining runs wait with the call's context, and cuts it short if a drain starts.
-func (c *Call) waitUnlessDraining(wait func(context.Context) error) error {
-	if len(c.drains()) == 0 {
-		return wait(c.ctx)
-	}
-	return c.drains().Wait(c.ctx, wait)
-}

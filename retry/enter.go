@@ -50,14 +50,8 @@ func (c *Call) enter() {
 // waits while it holds a probe.
 func (c *Call) admit() (ctx context.Context, ending error) {
 	ctx, p := c.ctx, c.policy
-	if ctx.Err() != nil {
-		return nil, c.interrupted()
-	}
-	if c.drainsBeforeRetry() {
-		return nil, c.giveUp(ErrDraining, "")
-	}
-	if c.overdue(0, 0) {
-		return nil, c.outOfTime()
+	if ending := c.checkStart(0); ending != nil {
+		return nil, ending
 	}
 	if len(p.layer.Throttles) > 0 || len(p.layer.Gates) > 0 {
 		ctx, ending = c.passQueues()
@@ -78,6 +72,20 @@ func (c *Call) admit() (ctx context.Context, ending error) {
 		c.held.tickets.push(ticket)
 	}
 	return ctx, nil
+}
+
+// checkStart returns the call's error if the context, a drain or a time limit keeps the
+// attempt from starting. The attempt has waited in throttles and gates for queued.
+func (c *Call) checkStart(queued time.Duration) error {
+	switch {
+	case c.ctx.Err() != nil:
+		return c.interrupted()
+	case c.reported && c.drains().Closed(): // a drain holds back no first attempt, nor that of Policy.Step
+		return c.giveUp(ErrDraining, "")
+	case c.overdue(queued, 0):
+		return c.outOfTime()
+	}
+	return nil
 }
 
 // refusedBy returns the call's error for the error of a gate, a throttle or a clock.

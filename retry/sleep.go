@@ -27,7 +27,7 @@ func (c *Call) sleep() {
 		left -= min(max(c.policy.clock.Now().Sub(c.waitBegan), 0), left)
 	}
 	clk := c.policy.clock
-	err := c.waitUnlessDraining(func(ctx context.Context) error { return clk.Sleep(ctx, left) })
+	err := c.drains().Wait(c.ctx, func(ctx context.Context) error { return clk.Sleep(ctx, left) })
 	if err == nil && c.policy.layer.UntilDeadline && timeout.PastDeadline(c.ctx) {
 		err = c.awaitDeadline()
 	}
@@ -44,7 +44,7 @@ func (c *Call) sleep() {
 // awaitDeadline returns the error of a context with a deadline, once that has ended.
 func (c *Call) awaitDeadline() error {
 	if _, ok := c.ctx.Deadline(); ok && c.ctx.Done() != nil && c.policy.onRealClock() {
-		return c.waitUnlessDraining(func(ctx context.Context) error {
+		return c.drains().Wait(c.ctx, func(ctx context.Context) error {
 			<-ctx.Done()
 			return ctx.Err()
 		})

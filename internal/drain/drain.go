@@ -59,6 +59,9 @@ func (cs Channels) Watch(wake func()) (stop func()) {
 // Wait runs wait with a context that ends with ctx, or when a channel is closed. It
 // returns [Err] if a channel is closed and ctx has not ended.
 func (cs Channels) Wait(ctx context.Context, wait func(context.Context) error) error {
+	if len(cs) == 0 {
+		return wait(ctx)
+	}
 	if cs.Closed() {
 		return Err
 	}
