@@ -35,7 +35,7 @@ func fold(name string, strategies []Strategy, merge func(a, b time.Duration) tim
 		}
 		return d
 	}, spec.Args(members)...)
-	w.Require(len(members) > 0, "it has nothing to combine; pass at least one argument")
+	w.Require(len(members) > 0, spec.NothingToCombine)
 	for _, m := range members {
 		w.Include(m)
 	}

@@ -34,21 +34,14 @@ type handle = spec.Handle[*spec.Wait]
 
 func strategy(rule *spec.Wait) Strategy { return Strategy{spec.HandleOf(rule)} }
 
-var unset = &spec.Wait{Kind: &spec.WaitKind{
-	Name:    "wait.Strategy{}",
-	Problem: "wait.Strategy{}: this is the zero value; make one with a constructor, such as wait.Fixed",
-}}
+var unset = spec.WaitOf(spec.Unset("wait.Strategy", "wait.Fixed"), nil)
 
 // newWait returns the wait that the call name(args...) makes, and that delay computes.
 //
 // The strategies that are most often written inside a call of retry.Do share their kind
 // instead, which makes each a single small allocation.
 func newWait(name string, delay func(attempt.Info) time.Duration, args ...any) *spec.Wait {
-	return &spec.Wait{Kind: &spec.WaitKind{
-		Name:  name,
-		Args:  func(*spec.Wait) []any { return args },
-		Delay: func(_ *spec.Wait, info attempt.Info) time.Duration { return delay(info) },
-	}}
+	return spec.WaitOf(spec.Call(name, args...), delay)
 }
 
 func (s Strategy) get() *spec.Wait {
@@ -82,14 +75,9 @@ func (s Strategy) Apply(to *spec.Spec) {
 // Func waits for what delay returns; a negative result counts as 0. Calls that
 // share the strategy may run delay concurrently.
 func Func(delay func(attempt.Info) time.Duration) Strategy {
-	arg := "func"
-	if delay == nil {
-		arg = "nil"
-	}
-	w := newWait("wait.Func", func(info attempt.Info) time.Duration { return max(delay(info), 0) }, arg)
-	w.Kind.Timed = true
-	w.Require(delay != nil, "the function is nil; pass one")
-	return strategy(w)
+	part := spec.FuncCall("wait.Func", delay == nil)
+	part.Timed = true
+	return strategy(spec.WaitOf(part, func(info attempt.Info) time.Duration { return max(delay(info), 0) }))
 }
 
 // Hint waits as long as the error asked for, through retry.Later or a RetryAfter

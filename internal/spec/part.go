@@ -51,11 +51,14 @@ func FuncCall(name string, isNil bool) Part {
 	return p
 }
 
+// NothingToCombine is the advice for a combination with no members.
+const NothingToCombine = "it has nothing to combine; pass at least one argument"
+
 // Combine returns the part made by the call name(members...). It is as timed,
 // and as invalid, as its members.
 func Combine[M Member](name string, members []M) Part {
 	p := Call(name, Args(members)...)
-	p.Require(len(members) > 0, "it has nothing to combine; pass at least one argument")
+	p.Require(len(members) > 0, NothingToCombine)
 	for _, m := range members {
 		p.Include(m)
 	}

@@ -32,6 +32,21 @@ type WaitKind struct {
 	Problem string // what is wrong with the arguments, or ""
 }
 
+// WaitOf returns a wait with a kind of its own, which is the call that p stands for.
+// It is as timed and as invalid as p.
+func WaitOf(p Part, delay func(attempt.Info) time.Duration) *Wait {
+	kind := &WaitKind{
+		Name:    p.name,
+		Delay:   func(_ *Wait, info attempt.Info) time.Duration { return delay(info) },
+		Timed:   p.Timed,
+		Problem: p.problem,
+	}
+	if args := p.args; args != nil {
+		kind.Args = func(*Wait) []any { return args.Args() }
+	}
+	return &Wait{Kind: kind}
+}
+
 // Delay returns the wait after the attempt that info describes.
 func (w *Wait) Delay(info attempt.Info) time.Duration { return w.Kind.Delay(w, info) }
 
