@@ -5,9 +5,6 @@ import (
 	"errors"
 	"slices"
 
-	"google.golang.org/grpc"
-	"google.golang.org/grpc/metadata"
-	"google.golang.org/grpc/peer"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
@@ -42,10 +39,9 @@ func (i *Interceptor) mayHedge(u *unaryCall) bool {
 // An answer is what one of the hedged calls got. Each has its own, since a loser
 // may still be running when the caller has moved on.
 type answer struct {
-	reply           proto.Message
-	header, trailer metadata.MD
-	peer            peer.Peer
-	failure         *failure
+	reply proto.Message
+	outputs
+	failure *failure
 }
 
 // onlyPredicates leaves of a policy the question whether an error is retryable.
@@ -54,12 +50,11 @@ var onlyPredicates = retry.MustNew(stop.Never(), wait.None(), retry.MaxHint(wait
 // hedge makes one attempt as a race, and returns nil for a success.
 func (i *Interceptor) hedge(ctx, caller context.Context, u unaryCall, policy *retry.Policy) *failure {
 	req, replyType := clone(u.req), u.reply.(proto.Message).ProtoReflect().Type()
-	shared := slices.DeleteFunc(slices.Clone(u.opts), isOutput)
+	shared := slices.Clone(u.opts) // a loser may read them after the caller has moved on
 
 	a, err := hedge.Wrap(func(ctx context.Context) (*answer, error) {
 		a := &answer{reply: replyType.New().Interface()}
-		opts := append(slices.Clip(shared), grpc.Header(&a.header), grpc.Trailer(&a.trailer), grpc.Peer(&a.peer))
-		a.failure = i.invoke(ctx, caller, &unaryCall{u.method, req, a.reply, u.conn, u.invoker, opts})
+		a.failure = i.invoke(ctx, caller, &unaryCall{u.method, req, a.reply, u.conn, u.invoker, a.callOptions(shared)})
 		if a.failure == nil {
 			return a, nil
 		}
@@ -77,7 +72,7 @@ func (i *Interceptor) hedge(ctx, caller context.Context, u unaryCall, policy *re
 		return i.classify(ending{err: status.FromContextError(err).Err(), timedOut: ranOutOfTime(ctx, caller)}).withTold(err)
 	}
 	assign(u.reply, a.reply)
-	setOutputs(u.opts, a.header, a.trailer, a.peer)
+	setOutputs(u.opts, a.outputs)
 	return a.failure.withTold(err)
 }
 

@@ -37,16 +37,28 @@ func isOutput(opt grpc.CallOption) bool {
 	return false
 }
 
+// outputs are what gRPC tells of a call through grpc.Header, grpc.Trailer and grpc.Peer.
+type outputs struct {
+	header, trailer metadata.MD
+	peer            peer.Peer
+}
+
+// callOptions returns the caller's options, with the variables of o in place of the caller's.
+func (o *outputs) callOptions(callers []grpc.CallOption) []grpc.CallOption {
+	opts := slices.DeleteFunc(slices.Clone(callers), isOutput)
+	return append(opts, grpc.Header(&o.header), grpc.Trailer(&o.trailer), grpc.Peer(&o.peer))
+}
+
 // setOutputs fills in the variables that the caller has named in its options.
-func setOutputs(opts []grpc.CallOption, header, trailer metadata.MD, from peer.Peer) {
+func setOutputs(opts []grpc.CallOption, from outputs) {
 	for _, opt := range opts {
 		switch o := opt.(type) {
 		case grpc.HeaderCallOption:
-			*o.HeaderAddr = header
+			*o.HeaderAddr = from.header
 		case grpc.TrailerCallOption:
-			*o.TrailerAddr = trailer
+			*o.TrailerAddr = from.trailer
 		case grpc.PeerCallOption:
-			*o.PeerAddr = from
+			*o.PeerAddr = from.peer
 		}
 	}
 }

@@ -210,7 +210,7 @@ func (s *serverStream) finish() {
 func (s *serverStream) publish(last *streamAttempt) {
 	s.outputs.Do(func() {
 		if last != nil {
-			setOutputs(s.opts, last.header, last.trailer, last.peer)
+			setOutputs(s.opts, last.outputs)
 		}
 		s.end()
 	})

@@ -3,13 +3,10 @@ package retrygrpc
 import (
 	"context"
 	"errors"
-	"slices"
 	"sync"
 	"sync/atomic"
 
 	"google.golang.org/grpc"
-	"google.golang.org/grpc/metadata"
-	"google.golang.org/grpc/peer"
 
 	"github.com/retrying/retrying/retry"
 )
@@ -24,10 +21,9 @@ type streamAttempt struct {
 
 	// gRPC fills these in. They are the attempt's own, because an attempt can finish
 	// after a later one.
-	header, trailer metadata.MD
-	peer            peer.Peer
-	gotTrailer      atomic.Bool
-	readToEnd       bool // RecvMsg has returned an error, so the fields above are final
+	outputs
+	gotTrailer atomic.Bool
+	readToEnd  bool // RecvMsg has returned an error, so the fields above are final
 
 	mu         sync.Mutex
 	committed  bool // the caller has its header, so no other may follow
@@ -44,12 +40,6 @@ func newStreamAttempt(call *retry.Call) *streamAttempt {
 	a := &streamAttempt{disarm: disarm, release: func() { cancel(); release() }, over: make(chan struct{})}
 	a.ctx = watchTrailer(ctx, &a.gotTrailer)
 	return a
-}
-
-// callOptions returns the caller's options, with the attempt's own variables in place of the caller's.
-func (a *streamAttempt) callOptions(callers []grpc.CallOption) []grpc.CallOption {
-	opts := slices.DeleteFunc(slices.Clone(callers), isOutput)
-	return append(opts, grpc.Header(&a.header), grpc.Trailer(&a.trailer), grpc.Peer(&a.peer))
 }
 
 var errHeaderRead = errors.New("the header of the stream has been read")

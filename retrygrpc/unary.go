@@ -43,7 +43,7 @@ func (i *Interceptor) retryUnary(ctx context.Context, u unaryCall) error {
 		if !first {
 			u.req = clone(u.req) // the reply may be a part of it
 			resetReply()
-			setOutputs(u.opts, nil, nil, peer.Peer{})
+			setOutputs(u.opts, outputs{})
 		}
 		if hedged {
 			i.decide(call, u.method, u.reply, i.hedge(call.Context(), ctx, u, policy), nil)
